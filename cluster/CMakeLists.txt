@@ -1,0 +1,4 @@
+lockstep_library(cluster
+  SOURCES cores.cpp gpus.cpp
+  PUBLIC lockstep::core
+  PRIVATE hwloc::hwloc)

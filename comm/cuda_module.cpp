@@ -1,0 +1,50 @@
+#include "comm/cuda_module.h"
+
+#include <fmt/ranges.h>
+
+#include <array>
+#include <bit>
+
+#include "comm/nccl_collective.h"
+#include "runtime/cuda/check.h"
+#include "runtime/cuda/cuda_backend.h"
+
+namespace lockstep {
+namespace {
+
+class Module final : public CudaModule {
+ public:
+  std::vector<std::string> gpus() const override {
+    int count = 0;
+    cuda::check(cudaGetDeviceCount(&count));
+    std::vector<std::string> uuids;
+    for (int gpu = 0; gpu < count; ++gpu) {
+      cudaDeviceProp properties{};
+      cuda::check(cudaGetDeviceProperties(&properties, gpu));
+      const auto bytes = std::bit_cast<std::array<unsigned char, 16>>(properties.uuid);
+      uuids.push_back(fmt::format("{:02x}", fmt::join(bytes, "")));
+    }
+    return uuids;
+  }
+
+  std::string new_nccl_id() const override { return lockstep::new_nccl_id(); }
+
+  std::unique_ptr<Backend> open(int gpu, const GpuTransport& transport) const override {
+    cuda::check(cudaSetDevice(gpu));
+    std::unique_ptr<cuda::StreamCollective> collective;
+    if (transport.through_hosts != nullptr) {
+      collective = cuda::make_staged_collective(*transport.through_hosts);
+    } else if (!transport.nccl_id.empty()) {
+      collective = make_nccl_collective(transport.nccl_id, transport.rank, transport.ranks);
+    }
+    return cuda::make_cuda_backend(std::move(collective));
+  }
+};
+
+}  // namespace
+}  // namespace lockstep
+
+const lockstep::CudaModule* lockstep_cuda_module() {
+  static const lockstep::Module module;
+  return &module;
+}

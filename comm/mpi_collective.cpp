@@ -1,0 +1,73 @@
+#include "comm/mpi_collective.h"
+
+#include <array>
+#include <utility>
+
+#include "core/error.h"
+
+// Open MPI 4 has persistent collectives under their name from before the standard.
+#if defined(OMPI_MAJOR_VERSION) && OMPI_MAJOR_VERSION < 5
+#include <mpi-ext.h>
+#define MPI_Allreduce_init MPIX_Allreduce_init
+#endif
+
+namespace lockstep {
+namespace {
+
+/// A persistent request: MPI builds the schedule and its buffers once.
+class MpiSum final : public Reduction {
+ public:
+  MpiSum(std::span<float> values, MPI_Comm ranks) {
+    if (!std::in_range<int>(values.size())) {
+      throw InputError("a layer has {} parameters, more than MPI can reduce", values.size());
+    }
+    check_mpi(MPI_Allreduce_init(MPI_IN_PLACE, values.data(), static_cast<int>(values.size()),
+                                 MPI_FLOAT, MPI_SUM, ranks, MPI_INFO_NULL, &request_));
+  }
+  MpiSum(const MpiSum&) = delete;
+  MpiSum& operator=(const MpiSum&) = delete;
+  ~MpiSum() override { MPI_Request_free(&request_); }
+
+  void start() override { check_mpi(MPI_Start(&request_)); }
+
+  void progress() override {
+    int done = 0;
+    check_mpi(MPI_Test(&request_, &done, MPI_STATUS_IGNORE));
+  }
+
+  void wait() override { check_mpi(MPI_Wait(&request_, MPI_STATUS_IGNORE)); }
+
+ private:
+  MPI_Request request_ = MPI_REQUEST_NULL;
+};
+
+class MpiCollective final : public Collective {
+ public:
+  explicit MpiCollective(MPI_Comm ranks) { check_mpi(MPI_Comm_dup(ranks, &ranks_)); }
+  MpiCollective(const MpiCollective&) = delete;
+  MpiCollective& operator=(const MpiCollective&) = delete;
+  ~MpiCollective() override { MPI_Comm_free(&ranks_); }
+
+  std::unique_ptr<Reduction> plan_sum(std::span<float> values) override {
+    return std::make_unique<MpiSum>(values, ranks_);
+  }
+
+ private:
+  MPI_Comm ranks_ = MPI_COMM_NULL;
+};
+
+}  // namespace
+
+void check_mpi(int status) {
+  if (status == MPI_SUCCESS) return;
+  std::array<char, MPI_MAX_ERROR_STRING> text{};
+  int length = 0;
+  MPI_Error_string(status, text.data(), &length);
+  throw Failure("MPI: {}", text.data());
+}
+
+std::unique_ptr<Collective> make_mpi_collective(MPI_Comm ranks) {
+  return std::make_unique<MpiCollective>(ranks);
+}
+
+}  // namespace lockstep

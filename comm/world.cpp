@@ -1,0 +1,177 @@
+#include "comm/world.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <cstdlib>
+#include <numeric>
+
+#include "comm/mpi_collective.h"
+
+namespace lockstep {
+namespace {
+
+bool has_launcher() {
+  // An MPI learns its rank through PMIx or PMI. The last shows an srun that offers neither.
+  constexpr std::array marks{"PMIX_RANK", "PMI_RANK", "OMPI_COMM_WORLD_RANK",
+                             "SLURM_STEP_NUM_TASKS"};
+  return std::ranges::any_of(marks, [](const char* name) { return std::getenv(name) != nullptr; });
+}
+
+/// Open MPI's settings, unless the user's environment has its own.
+void choose_mpi_defaults() {
+  // Probing the libfabric BTL costs over a second. On a single node TCP would only open ports.
+  const char* ranks = std::getenv("OMPI_COMM_WORLD_SIZE");
+  const char* local_ranks = std::getenv("OMPI_COMM_WORLD_LOCAL_SIZE");
+  const bool one_node =
+      ranks != nullptr && local_ranks != nullptr && std::string(ranks) == local_ranks;
+  setenv("OMPI_MCA_btl", one_node ? "^ofi,tcp" : "^ofi", 0);
+  // Reduce-scatter then gather: half the traffic of the default tree.
+  setenv("OMPI_MCA_coll_libnbc_iallreduce_algorithm", "3", 0);
+}
+
+std::vector<std::string> gather_over(MPI_Comm ranks, const std::string& text) {
+  int count = 0;
+  check_mpi(MPI_Comm_size(ranks, &count));
+  const auto size = static_cast<int>(text.size());
+  std::vector<int> sizes(count);
+  check_mpi(MPI_Allgather(&size, 1, MPI_INT, sizes.data(), 1, MPI_INT, ranks));
+  std::vector<int> offsets(count + 1);
+  std::partial_sum(sizes.begin(), sizes.end(), offsets.begin() + 1);
+  std::string joined(offsets.back(), '\0');
+  check_mpi(MPI_Allgatherv(text.data(), size, MPI_CHAR, joined.data(), sizes.data(), offsets.data(),
+                           MPI_CHAR, ranks));
+  std::vector<std::string> texts(count);
+  for (int i = 0; i < count; ++i) texts[i] = joined.substr(offsets[i], sizes[i]);
+  return texts;
+}
+
+}  // namespace
+
+struct World::Mpi {
+  MPI_Comm node = MPI_COMM_NULL;
+  std::unique_ptr<Collective> collective;
+};
+
+World::World() {
+  if (!has_launcher()) return;
+  choose_mpi_defaults();
+  int threading = 0;
+  check_mpi(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &threading));
+  if (threading < MPI_THREAD_MULTIPLE) throw Failure("this MPI lacks MPI_THREAD_MULTIPLE");
+  mpi_ = std::make_unique<Mpi>();
+  check_mpi(MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN));
+  check_mpi(MPI_Comm_rank(MPI_COMM_WORLD, &rank_));
+  check_mpi(MPI_Comm_size(MPI_COMM_WORLD, &size_));
+  check_mpi(
+      MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, &mpi_->node));
+  check_mpi(MPI_Comm_rank(mpi_->node, &local_rank_));
+  mpi_->collective = make_mpi_collective(MPI_COMM_WORLD);
+}
+
+World::~World() {
+  if (!mpi_) return;
+  // A launcher ends the job when one rank exits with an error, so none leaves before rank 0 has
+  // reported it.
+  MPI_Barrier(MPI_COMM_WORLD);
+  MPI_Comm_free(&mpi_->node);
+  mpi_.reset();
+  MPI_Finalize();
+}
+
+std::string World::identity() const {
+  std::array<char, 256> host{};
+  gethostname(host.data(), host.size() - 1);
+  return fmt::format("rank {} on {}", rank_, host.data());
+}
+
+void World::check_launcher() const {
+  // The innermost launcher comes first: mpirun may itself run inside a SLURM step.
+  for (const char* name : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
+    const char* tasks = std::getenv(name);
+    if (tasks == nullptr) continue;
+    if (tasks == std::to_string(size_)) return;
+    throw InputError(
+        "the launcher started {} tasks ({}), but MPI joined {}; use the mpirun of the MPI that "
+        "Lockstep was built with, or srun --mpi=pmix",
+        tasks, name, size_);
+  }
+}
+
+void World::sum(std::span<double> values) {
+  if (size_ == 1) return;
+  check_mpi(MPI_Allreduce(MPI_IN_PLACE, values.data(), static_cast<int>(values.size()), MPI_DOUBLE,
+                          MPI_SUM, MPI_COMM_WORLD));
+}
+
+void World::broadcast(std::span<std::byte> bytes) {
+  constexpr std::size_t most = 1 << 30;  // MPI counts in ints.
+  for (std::size_t done = 0; size_ > 1 && done < bytes.size(); done += most) {
+    const auto count = static_cast<int>(std::min(most, bytes.size() - done));
+    check_mpi(MPI_Bcast(bytes.data() + done, count, MPI_BYTE, 0, MPI_COMM_WORLD));
+  }
+}
+
+void World::broadcast(std::string& text) {
+  std::array size{text.size()};
+  broadcast(std::as_writable_bytes(std::span(size)));
+  text.resize(size[0]);
+  broadcast(std::as_writable_bytes(std::span(text)));
+}
+
+std::vector<std::string> World::gather(const std::string& text) {
+  return size_ == 1 ? std::vector{text} : gather_over(MPI_COMM_WORLD, text);
+}
+
+std::vector<std::string> World::gather_on_node(const std::string& text) {
+  return size_ == 1 ? std::vector{text} : gather_over(mpi_->node, text);
+}
+
+void World::expect_same(const std::string& text, const std::string& what, ExitStatus status) {
+  const std::vector<std::string> texts = gather(text);
+  for (int rank = 1; rank < size_; ++rank) {
+    if (texts[rank] != texts[0]) {
+      throw SharedError(status, fmt::format("ranks 0 and {} differ in {}", rank, what));
+    }
+  }
+}
+
+void World::together(const std::function<void()>& work) {
+  std::string report;  // The exit status as a byte, then the message.
+  try {
+    work();
+  } catch (const std::exception& error) {
+    report = static_cast<char>(status_of(error)) + std::string(error.what());
+    // Otherwise a file that one node lacks would seem to be there.
+    if (rank_ != 0) report += fmt::format(" ({})", identity());
+  }
+  std::array failures{report.empty() ? 0.0 : 1.0};
+  sum(failures);
+  if (failures[0] == 0) return;
+  for (const std::string& any : gather(report)) {
+    if (!any.empty()) throw SharedError(static_cast<ExitStatus>(any[0]), any.substr(1));
+  }
+}
+
+void World::on_first_rank(const std::function<void()>& work) {
+  together([&] {
+    if (rank_ == 0) work();
+  });
+}
+
+void World::abort(const std::exception& error) const {
+  print_error(size_ == 1 ? error.what() : fmt::format("{}: {}", identity(), error.what()));
+  const auto status = static_cast<int>(status_of(error));
+  if (mpi_) MPI_Abort(MPI_COMM_WORLD, status);
+  std::_Exit(status);
+}
+
+Collective* World::collective() { return mpi_ ? mpi_->collective.get() : nullptr; }
+
+void print_error(const std::string& message) {
+  static_cast<void>(std::fputs(("error: " + message + "\n").c_str(), stderr));
+}
+
+}  // namespace lockstep

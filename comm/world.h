@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/error.h"
+#include "runtime/collective.h"
+
+namespace lockstep {
+
+/// An error that every rank is throwing, so rank 0 can report it and all can leave in order.
+class SharedError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// The ranks of the job. A process that no launcher started is a world of one, and never starts
+/// MPI. Every rank must make the same calls in the same order.
+class World {
+ public:
+  World();
+  World(const World&) = delete;
+  World& operator=(const World&) = delete;
+  ~World();
+
+  int rank() const { return rank_; }
+  int size() const { return size_; }
+  /// Among the ranks on this node.
+  int local_rank() const { return local_rank_; }
+  bool launched() const { return mpi_ != nullptr; }
+  /// "rank 3 on node7"
+  std::string identity() const;
+
+  /// Throws if the launcher started more tasks than MPI joined, as one from another MPI does.
+  void check_launcher() const;
+
+  void sum(std::span<double> values);
+  /// From rank 0, into memory of the same size.
+  void broadcast(std::span<std::byte> bytes);
+  void broadcast(std::string& text);
+  /// Each rank's text, in rank order, on every rank.
+  std::vector<std::string> gather(const std::string& text);
+  std::vector<std::string> gather_on_node(const std::string& text);
+
+  /// Throws a SharedError, naming `what` and a rank, unless all ranks give the same text.
+  void expect_same(const std::string& text, const std::string& what,
+                   ExitStatus status = ExitStatus::bad_input);
+
+  /// Runs `work`, which must not communicate. If it throws on any rank, all throw a SharedError.
+  void together(const std::function<void()>& work);
+  /// The same, for work that only rank 0 does.
+  void on_first_rank(const std::function<void()>& work);
+
+  /// For a fault on this rank alone: reports it and ends the whole job at once.
+  [[noreturn]] void abort(const std::exception& error) const;
+
+  /// Null if no launcher started the job. It may be used from another thread.
+  Collective* collective();
+
+ private:
+  struct Mpi;
+
+  std::unique_ptr<Mpi> mpi_;
+  int rank_ = 0;
+  int size_ = 1;
+  int local_rank_ = 0;
+};
+
+/// Writes the `error:` line.
+void print_error(const std::string& message);
+
+}  // namespace lockstep

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "core/portable.h"
+
+namespace lockstep {
+
+enum class DataType : std::uint8_t { uint8, float32 };
+
+constexpr std::size_t size_of(DataType type) { return type == DataType::uint8 ? 1 : 4; }
+
+/// Values on the host in PyTorch's layout, as files hold them.
+struct Tensor {
+  std::vector<Index> dims;
+  std::vector<float> values;
+
+  bool operator==(const Tensor&) const = default;
+};
+
+using Tensors = std::map<std::string, Tensor>;
+
+}  // namespace lockstep

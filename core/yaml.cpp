@@ -1,0 +1,182 @@
+#include "core/yaml.h"
+
+#include <yaml-cpp/yaml.h>
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "core/error.h"
+#include "core/text.h"
+
+namespace lockstep {
+namespace {
+
+constexpr std::size_t max_file_bytes = 4 << 20;
+// Aliases let a short file expand without bound, so these limit the expansion.
+constexpr std::size_t max_expanded_bytes = 64 << 20;
+constexpr int max_depth = 32;
+
+class Reader {
+ public:
+  Reader(std::string source, bool from_command_line)
+      : source_(std::move(source)), from_command_line_(from_command_line) {}
+
+  Value parse(const std::string& text) {
+    std::vector<YAML::Node> documents;
+    try {
+      documents = YAML::LoadAll(text);
+    } catch (const YAML::Exception& error) {
+      throw InputError("{}: not valid YAML: {}", place_of(error.mark), error.msg);
+    }
+    std::erase_if(documents, [](const YAML::Node& document) { return document.IsNull(); });
+    if (documents.empty()) return {.place = source_, .overridden = from_command_line_};
+    if (documents.size() > 1) {
+      throw InputError("{}: a second YAML document starts here; expected one",
+                       place_of(documents[1].Mark()));
+    }
+    return convert(documents.front(), 0);
+  }
+
+ private:
+  std::string place_of(const YAML::Mark& mark) const {
+    if (from_command_line_ || mark.is_null()) return source_;
+    return fmt::format("{}:{}:{}", source_, mark.line + 1, mark.column + 1);
+  }
+
+  Value convert(const YAML::Node& node, int depth) {
+    Value value{.place = place_of(node.Mark()), .overridden = from_command_line_};
+    expanded_bytes_ += sizeof(Value) + node.Scalar().size();
+    if (depth > max_depth) {
+      throw InputError("{}: nested deeper than the limit of {}", value.place, max_depth);
+    }
+    if (expanded_bytes_ > max_expanded_bytes) {
+      throw InputError("{}: expands to more than the limit of {}", value.place,
+                       format_bytes(max_expanded_bytes));
+    }
+    if (node.IsScalar()) {
+      value.kind = Value::Kind::scalar;
+      value.text = node.Scalar();
+    } else if (node.IsSequence()) {
+      value.kind = Value::Kind::list;
+      for (const YAML::Node& item : node) value.items.push_back(convert(item, depth + 1));
+    } else if (node.IsMap()) {
+      value.kind = Value::Kind::map;
+      convert_entries(node, depth, value);
+    }
+    return value;
+  }
+
+  void convert_entries(const YAML::Node& node, int depth, Value& map) {
+    std::unordered_map<std::string, int> first_lines;
+    for (const auto& entry : node) {
+      const Value key = convert(entry.first, depth + 1);
+      if (!key.is(Value::Kind::scalar)) throw InputError("{}: a key must be a word", key.place);
+      const auto [first, fresh] = first_lines.emplace(key.text, entry.first.Mark().line + 1);
+      if (!fresh) {
+        throw InputError("{}: repeated key '{}' (first given on line {}); keep one", key.place,
+                         key.text, first->second);
+      }
+      Value& item = map.items.emplace_back(convert(entry.second, depth + 1));
+      item.key = key.text;
+      item.place = key.place;
+    }
+  }
+
+  std::string source_;
+  bool from_command_line_;
+  std::size_t expanded_bytes_ = 0;
+};
+
+/// YAML forbids these, but yaml-cpp reads some of them as a different nesting without a word.
+void refuse_tab_indents(const std::string& text, const std::string& source) {
+  int number = 0;
+  for (const std::string& line : split(text, '\n')) {
+    ++number;
+    const std::size_t content = line.find_first_not_of(" \t\r");
+    const std::size_t tab = line.find('\t');
+    if (content != std::string::npos && tab < content && line[content] != '#') {
+      throw InputError("{}:{}:{}: indented with a tab; YAML needs spaces", source, number, tab + 1);
+    }
+  }
+}
+
+void emit(YAML::Emitter& out, const Value& value, bool in_list) {
+  if (value.is(Value::Kind::scalar)) {
+    out << value.text;
+  } else if (value.is(Value::Kind::list)) {
+    if (in_list || value.items.empty() || !value.items[0].is(Value::Kind::map)) out << YAML::Flow;
+    out << YAML::BeginSeq;
+    for (const Value& item : value.items) emit(out, item, true);
+    out << YAML::EndSeq;
+  } else if (value.is(Value::Kind::map)) {
+    if (in_list) out << YAML::Flow;
+    out << YAML::BeginMap;
+    for (const Value& item : value.items) {
+      out << YAML::Key << item.key << YAML::Value;
+      emit(out, item, in_list);
+    }
+    out << YAML::EndMap;
+  } else {
+    out << YAML::Null;
+  }
+}
+
+/// Anything but a list, a map or a quoted string is taken as typed, so a path may hold '#' or ':'.
+Value parse_argument(const std::string& text, const std::string& argument) {
+  if (text.empty() || text == "null" || text == "~" || text.find_first_of("[{\"'") == 0) {
+    return Reader(argument, true).parse(text);
+  }
+  return {.kind = Value::Kind::scalar, .text = text, .place = argument, .overridden = true};
+}
+
+Value& item_named(Value& list, const std::string& name, const std::string& argument) {
+  std::vector<std::string> names;
+  for (std::size_t i = 0; i < list.items.size(); ++i) {
+    const Value* own = list.items[i].find("name");
+    names.push_back(own != nullptr ? own->text : std::to_string(i));
+    if (name == names.back() || name == std::to_string(i)) return list.items[i];
+  }
+  throw InputError("{}: '{}' has no item '{}'{}", argument, list.key, name, suggest(name, names));
+}
+
+}  // namespace
+
+Value parse_yaml(const std::string& text, const std::string& source) {
+  refuse_tab_indents(text, source);
+  return Reader(source, false).parse(text);
+}
+
+Value load_yaml(const Path& path) {
+  return parse_yaml(read_file(path, max_file_bytes), path.string());
+}
+
+std::string to_yaml(const Value& value) {
+  YAML::Emitter out;
+  emit(out, value, false);
+  return std::string(out.c_str()) + "\n";
+}
+
+void apply_override(Value& root, const std::string& argument) {
+  const std::size_t equals = argument.find('=');
+  if (equals == std::string::npos || equals == 0) {
+    throw InputError("'{}' is not an override; expected key=value, as in solver.lr=0.1", argument);
+  }
+  Value* node = &root;
+  for (const std::string& name : split(argument.substr(0, equals), '.')) {
+    if (node->is(Value::Kind::scalar)) {
+      throw InputError("{}: '{}' is a single value, so it has no '{}'", argument, node->key, name);
+    }
+    if (node->is(Value::Kind::list)) {
+      node = &item_named(*node, name, argument);
+      continue;
+    }
+    node->kind = Value::Kind::map;
+    Value* existing = node->find(name);
+    node = existing != nullptr ? existing : &node->set(name, {.place = argument});
+  }
+  Value value = parse_argument(argument.substr(equals + 1), argument);
+  value.key = node->key;
+  *node = std::move(value);
+}
+
+}  // namespace lockstep

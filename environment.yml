@@ -1,0 +1,40 @@
+# What ./run installs into .env/. CUDA, cuBLAS, cuDNN and NCCL come from the machine.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  # Toolchain. The old sysroot lets the bundle run on any glibc from 2.28 up.
+  - gxx_linux-64=14.4
+  - sysroot_linux-64=2.28
+  - cmake=4.4
+  - ninja=1.13
+  - ccache=4.14
+  - patchelf=0.19
+  - xz=5.8
+  - curl=8.23
+  # Libraries. Later Open MPI 5.0 builds add 0.4 s to every start.
+  - openmpi=5.0.8
+  - onednn=3.13.*=omp*
+  - libhwy=1.4
+  - libhwloc=2.12
+  - lmdb=0.9.35
+  - libprotobuf=7.35
+  - yaml-cpp=0.8
+  - nlohmann_json=3.12
+  - cli11=2.7
+  - fmt=12.2
+  - xxhash=0.8
+  - zlib=1.3
+  - openssl=3.6
+  # Tests
+  - gtest=1.17
+  - gmock=1.17
+  - python=3.11
+  - pytest=9.1
+  - numpy=2.4
+  - pip=26.2
+  - pip:
+      - nvidia-cudnn-frontend==1.23.0
+      - lmdb==1.7.5
+      - safetensors==0.7.0
+      - pyyaml==6.0.3

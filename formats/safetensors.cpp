@@ -1,0 +1,132 @@
+#include "formats/safetensors.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <nlohmann/json.hpp>
+
+namespace lockstep {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "safetensors is little-endian");
+
+using Json = nlohmann::json;
+using HeaderSize = std::uint64_t;
+constexpr HeaderSize most_header_bytes = 100'000'000;  // The format's own limit.
+
+float from_half(std::uint16_t bits) {
+  const auto exponent = static_cast<int>(bits >> 10U & 31U);
+  const auto fraction = static_cast<float>(bits & 1023U);
+  float magnitude = std::ldexp(exponent == 0 ? 2 * fraction : 1024 + fraction, exponent - 25);
+  if (exponent == 31) magnitude = fraction == 0 ? INFINITY : NAN;
+  return (bits & 0x8000U) != 0 ? -magnitude : magnitude;
+}
+
+float from_bfloat(std::uint16_t bits) { return std::bit_cast<float>(std::uint32_t{bits} << 16U); }
+
+template <class Stored, class Convert>
+Tensor decode(const std::string& name, const Json& entry, std::string_view bytes, Convert convert) {
+  Tensor tensor{entry.at("shape").get<std::vector<Index>>(), {}};
+  double wanted = sizeof(Stored);  // A double cannot wrap around.
+  for (const Index size : tensor.dims) wanted *= size < 0 ? NAN : static_cast<double>(size);
+  if (wanted != static_cast<double>(bytes.size())) {
+    throw std::runtime_error(fmt::format("tensor '{}' has shape [{}] but {} bytes", name,
+                                         fmt::join(tensor.dims, ", "), bytes.size()));
+  }
+  tensor.values.resize(bytes.size() / sizeof(Stored));
+  for (std::size_t i = 0; i < tensor.values.size(); ++i) {
+    Stored value{};
+    std::memcpy(&value, bytes.data() + i * sizeof value, sizeof value);
+    tensor.values[i] = static_cast<float>(convert(value));
+  }
+  return tensor;
+}
+
+void add_tensor(Safetensors& contents, const std::string& name, const Json& entry,
+                std::string_view bytes) {
+  const auto type = entry.at("dtype").get<std::string>();
+  if (type == "F32") {
+    contents.tensors[name] = decode<float>(name, entry, bytes, std::identity());
+  } else if (type == "F64") {
+    contents.tensors[name] = decode<double>(name, entry, bytes, std::identity());
+  } else if (type == "F16") {
+    contents.tensors[name] = decode<std::uint16_t>(name, entry, bytes, from_half);
+  } else if (type == "BF16") {
+    contents.tensors[name] = decode<std::uint16_t>(name, entry, bytes, from_bfloat);
+  } else {
+    contents.unread.push_back(name);
+  }
+}
+
+Safetensors parse(std::string_view file) {
+  HeaderSize header_bytes = 0;
+  if (file.size() < sizeof header_bytes) throw std::runtime_error("it has no header");
+  std::memcpy(&header_bytes, file.data(), sizeof header_bytes);
+  file.remove_prefix(sizeof header_bytes);
+  if (header_bytes > std::min(file.size(), most_header_bytes) || !file.starts_with('{')) {
+    throw std::runtime_error("its header is cut short or missing");
+  }
+  Json header = Json::parse(file.substr(0, header_bytes));
+  const std::string_view data = file.substr(header_bytes);
+
+  Safetensors contents;
+  if (header.contains("__metadata__")) header["__metadata__"].get_to(contents.metadata);
+  header.erase("__metadata__");
+  // In the order of their bytes, to see that the tensors cover the data exactly.
+  std::multimap<std::pair<std::size_t, std::size_t>, std::string> places;
+  for (const auto& [name, entry] : header.items()) {
+    places.emplace(entry.at("data_offsets").get<std::pair<std::size_t, std::size_t>>(), name);
+  }
+  std::size_t covered = 0;
+  for (const auto& [place, name] : places) {
+    const auto [begin, end] = place;
+    if (end > data.size()) throw std::runtime_error("it is cut short inside tensor '" + name + "'");
+    if (begin != covered || end < begin) {
+      throw std::runtime_error("tensor '" + name + "' is not where the one before it ends");
+    }
+    add_tensor(contents, name, header[name], data.substr(begin, end - begin));
+    covered = end;
+  }
+  if (covered != data.size()) throw std::runtime_error("it has bytes after its last tensor");
+  return contents;
+}
+
+}  // namespace
+
+Safetensors read_safetensors(const Path& path) {
+  const std::string file = read_file(path);
+  const auto damaged = [&](const std::exception& cause) {
+    return DamagedFile("{}: damaged, or not a safetensors file: {}", path.string(), cause.what());
+  };
+  try {
+    return parse(file);
+  } catch (const Json::exception& cause) {
+    throw damaged(cause);
+  } catch (const std::runtime_error& cause) {
+    throw damaged(cause);
+  }
+}
+
+void write_safetensors(const Path& path, const Safetensors& contents) {
+  Json header{{"__metadata__", contents.metadata}};
+  std::vector<std::string_view> pieces(2);
+  std::size_t offset = 0;
+  for (const auto& [name, tensor] : contents.tensors) {
+    const std::size_t bytes = tensor.values.size() * sizeof(float);
+    header[name] = {
+        {"dtype", "F32"}, {"shape", tensor.dims}, {"data_offsets", {offset, offset + bytes}}};
+    pieces.emplace_back(reinterpret_cast<const char*>(tensor.values.data()), bytes);
+    offset += bytes;
+  }
+  std::string text = header.dump();
+  text.resize(round_up(text.size(), sizeof(HeaderSize)), ' ');  // Aligns the tensors.
+  const HeaderSize size = text.size();
+  pieces[0] = {reinterpret_cast<const char*>(&size), sizeof size};
+  pieces[1] = text;
+  write_atomically(path, pieces);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,11 @@
+add_executable(lockstep
+  bench.cpp check.cpp config_arguments.cpp data.cpp eval.cpp keys.cpp main.cpp)
+target_link_libraries(lockstep PRIVATE
+  lockstep::train lockstep_warnings CLI11::CLI11 nlohmann_json::nlohmann_json)
+set_source_files_properties(main.cpp PROPERTIES
+  COMPILE_DEFINITIONS LOCKSTEP_VERSION="${PROJECT_VERSION}")
+set_target_properties(lockstep PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+if(LOCKSTEP_WITH_CUDA)
+  add_dependencies(lockstep lockstep_gpu)
+endif()
+install(TARGETS lockstep)

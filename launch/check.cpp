@@ -1,0 +1,67 @@
+#include <algorithm>
+
+#include "core/text.h"
+#include "launch/commands.h"
+#include "train/datasets.h"
+#include "train/replica.h"
+#include "train/starting_weights.h"
+
+namespace lockstep {
+namespace {
+
+std::string format_flops(double flops) {
+  if (flops >= 1e9) return fmt::format("{:.2f} G", flops / 1e9);
+  return flops >= 1e6 ? fmt::format("{:.2f} M", flops / 1e6) : fmt::format("{:.2f} k", flops / 1e3);
+}
+
+void print_layers(const Graph& graph, Console& console) {
+  std::size_t width = 0;
+  for (const Node& node : graph.nodes()) width = std::max(width, node.name.size());
+  const auto row = [&](const auto& name, const auto& type, const auto& shape,
+                       const auto& parameters, const auto& flops) {
+    console.result("{:<{}}  {:<11} {:<14} {:>12} {:>10}", name, width, type, shape, parameters,
+                   flops);
+  };
+  row("Layer", "Type", "Output", "Parameters", "FLOPs");
+  double total_flops = 0;
+  for (const Node& node : graph.nodes()) {
+    Index parameters = 0;
+    for (const Parameter& parameter : node.parameters) parameters += parameter.size();
+    const double flops = node.layer ? 2 * node.layer->multiply_adds() : 0;
+    total_flops += flops;
+    row(node.name, node.type, to_string(node.shape), parameters > 0 ? with_commas(parameters) : "-",
+        flops > 0 ? format_flops(flops) : "-");
+  }
+  row("Total", "", "", with_commas(graph.parameter_count()), format_flops(total_flops));
+  console.result(
+      "FLOPs are per sample, in forward; a training step takes about three times as many.");
+}
+
+}  // namespace
+
+void run_check(const ConfigArguments& arguments, Context context) {
+  auto& [world, console] = context;
+  Config config = arguments.load(world);
+  const Datasets datasets = open_datasets(config, false, world, console);
+  if (config.data.train.empty()) console.warn("data.train is not set, and training needs it");
+  world.on_first_rank([&] { starting_weights(config, console); });
+
+  const Device device = open_device(config.run.device, false, world, console);
+  const int rows = training_sampler(config, datasets.train.get(), world).capacity();
+  const TrainingNetwork training = build_training(config, rows, datasets.type(), world.size() > 1);
+  MemoryPlan memory;
+  world.together([&] { memory = make_plan(training.network.program, *device.backend).memory; });
+
+  print_layers(config.model.graph, console);
+  console.result(
+      "Memory per rank, at {}: {} ({} for weights, gradients, solver state and input; {} for "
+      "activations and workspace)",
+      counted(rows, "sample"), format_bytes(memory.persistent_bytes + memory.arena_bytes),
+      format_bytes(memory.persistent_bytes), format_bytes(memory.arena_bytes));
+  for (const Dataset* dataset : {datasets.train.get(), datasets.test.get()}) {
+    if (dataset != nullptr)
+      console.result("{}: {}", dataset->name(), counted(dataset->size(), "sample"));
+  }
+}
+
+}  // namespace lockstep

@@ -1,0 +1,166 @@
+#include <CLI/CLI.hpp>
+#include <csignal>
+
+#include "comm/cuda_module.h"
+#include "core/text.h"
+#include "launch/commands.h"
+#include "train/trainer.h"
+
+namespace lockstep {
+namespace {
+
+class CommandLine {
+ public:
+  explicit CommandLine(Context context) : context_(context) {
+    app_.require_subcommand(1);
+    app_.set_version_flag("--version",
+                          fmt::format("lockstep {} (backends: cpu{})", LOCKSTEP_VERSION,
+                                      built_with_cuda() ? ", cuda" : ""));
+    add_config_commands();
+    add_eval();
+    add_data();
+    command(app_, "keys", "Print every config key, with its default", "keys").callback([this] {
+      run_keys(context_);
+    });
+  }
+
+  ExitStatus run(int count, char** arguments) {
+    try {
+      app_.parse(count, arguments);
+    } catch (const CLI::Success& request) {
+      if (context_.world.rank() == 0) app_.exit(request);
+    } catch (const CLI::ParseError& error) {
+      throw SharedError(ExitStatus::bad_input, usage_error(error));
+    }
+    return status_;
+  }
+
+ private:
+  static CLI::App& command(CLI::App& parent, const std::string& name, const std::string& summary,
+                           const std::string& example) {
+    return *parent.add_subcommand(name, summary)->footer("Example: lockstep " + example);
+  }
+
+  static CLI::App& with_config(CLI::App& command, ConfigArguments& arguments) {
+    command.add_option("CONFIG", arguments.path, "A YAML training config")->required();
+    command.add_option("OVERRIDE", arguments.overrides, "key=value, by the key's dotted path");
+    return command;
+  }
+
+  void add_config_commands() {
+    with_config(command(app_, "train", "Train a model, alone or under mpirun or srun",
+                        "train configs/mnist/lenet.yaml solver.lr=0.02 run.dir=runs/a"),
+                config_)
+        .callback([this] {
+          status_ = train(config_.load(context_.world), context_.world, context_.console);
+        });
+    with_config(command(app_, "check", "Validate a config; print shapes, FLOPs and memory",
+                        "check configs/mnist/lenet.yaml"),
+                config_)
+        .callback([this] { run_check(config_, context_); });
+
+    CLI::App& bench = with_config(command(app_, "bench", "Time training steps on synthetic input",
+                                          "bench configs/mnist/mlp.yaml --json"),
+                                  bench_.config);
+    bench.add_flag("--loader", bench_.loader, "Time the input pipeline alone");
+    bench.add_option("--seconds", bench_.seconds, "How long to measure")
+        ->check(CLI::Range(0.0, 86400.0))
+        ->capture_default_str();
+    bench.add_flag("--json", bench_.json, "Print JSON");
+    bench.callback([this] { run_bench(bench_, context_); });
+  }
+
+  void add_eval() {
+    CLI::App& eval = command(app_, "eval", "Score a model on a dataset",
+                             "eval runs/lenet --data datasets/mnist/test");
+    eval.add_option("MODEL", eval_.model, "A model, a checkpoint, or their folder")->required();
+    eval.add_option("--data", eval_.data, "An LMDB")->required();
+    eval.add_option("--batch-size", eval_.batch_size, "Samples per batch, over all ranks")
+        ->check(CLI::Range(1, 1 << 30))
+        ->capture_default_str();
+    eval.add_option("--device", eval_.device, "Where to compute")
+        ->check(CLI::IsMember(DeviceConfig::kind_names, CLI::ignore_case))
+        ->capture_default_str();
+    eval.add_flag("--json", eval_.json, "Print JSON");
+    eval.callback([this] { run_eval(eval_, context_); });
+  }
+
+  void add_data() {
+    CLI::App& data = command(app_, "data", "Make and inspect datasets", "data get mnist");
+    data.require_subcommand(1);
+
+    CLI::App& create = command(data, "create", "Make an LMDB",
+                               "data create datasets/digits --idx images.gz labels.gz");
+    create.add_option("OUT", data_.path, "The new LMDB's folder")->required();
+    create.add_option("--idx", data_.idx, "IDX files of images and labels, gzipped or not")
+        ->expected(2)
+        ->allow_extra_args(false)
+        ->required();
+    create.callback([this] { run_data_create(data_, context_); });
+
+    CLI::App& info = command(data, "info", "Verify an LMDB and count its samples",
+                             "data info datasets/mnist/train");
+    info.add_option("LMDB", data_.path, "Its folder or file")->required();
+    info.add_flag("--json", data_.json, "Print JSON");
+    info.callback([this] { run_data_info(data_, context_); });
+
+    CLI::App& get = command(data, "get", "Download a public dataset and make its LMDBs",
+                            "data get fashion-mnist");
+    get.add_option("NAME", data_.name, "mnist or fashion-mnist")->required();
+    get.add_option("--out", data_.path, "Where train/ and test/ go; datasets/NAME if left out");
+    get.add_option("--mirror", data_.mirror, "A URL or a folder with the publisher's files");
+    get.callback([this] { run_data_get(data_, context_); });
+  }
+
+  std::string usage_error(const CLI::ParseError& error) {
+    CLI::App* chosen = &app_;
+    std::string words = "lockstep";
+    while (!chosen->get_subcommands().empty()) {
+      chosen = chosen->get_subcommands().front();
+      words += " " + chosen->get_name();
+    }
+    std::vector<std::string> commands;
+    for (const CLI::App* any : chosen->get_subcommands({})) commands.push_back(any->get_name());
+    const std::vector<std::string> unknown = chosen->remaining();
+    if (commands.empty() || unknown.empty()) {
+      return fmt::format("{}; see '{} --help'", error.what(), words);
+    }
+    return fmt::format("unknown command '{}'{}", unknown[0], suggest(unknown[0], commands));
+  }
+
+  Context context_;
+  CLI::App app_{"Lockstep: data-parallel training on GPUs and CPUs", "lockstep"};
+  ConfigArguments config_;
+  BenchArguments bench_;
+  EvalArguments eval_;
+  DataArguments data_;
+  ExitStatus status_ = ExitStatus::done;
+};
+
+ExitStatus run(int count, char** arguments) {
+  World world;
+  Console console(world.rank() == 0);
+  try {
+    world.together([&] { world.check_launcher(); });
+    return CommandLine({world, console}).run(count, arguments);
+  } catch (const SharedError& error) {
+    if (world.rank() == 0) print_error(error.what());
+    return error.status();
+  } catch (const std::exception& error) {
+    world.abort(error);
+  }
+}
+
+}  // namespace
+}  // namespace lockstep
+
+int main(int count, char** arguments) {
+  // A file size limit should fail a write with a message, not kill the process.
+  static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
+  try {
+    return static_cast<int>(lockstep::run(count, arguments));
+  } catch (const std::exception& error) {
+    lockstep::print_error(error.what());
+    return static_cast<int>(lockstep::status_of(error));
+  }
+}

@@ -1,0 +1,84 @@
+#include "core/error.h"
+#include "layers/registry.h"
+#include "layers/sliding.h"
+
+namespace lockstep {
+namespace {
+
+class Conv final : public Layer {
+ public:
+  Fields fields() override {
+    constexpr int most = Sliding::largest;
+    return {
+        required("channels", integer(channels_, 1), "Output channels."),
+        required("kernel", extent(sliding_.kernel, 1, most), "The filter's size."),
+        optional("stride", extent(sliding_.stride, 1, most), "The distance between windows."),
+        optional("padding", extent(sliding_.padding, 0, most), "Zeros added on each side."),
+        optional("dilation", extent(sliding_.dilation, 1, most), "The distance between taps."),
+        optional("groups", integer(groups_, 1), "Separate groups of channels."),
+        optional("bias", flag(bias_), "Whether to add a learned bias."),
+    };
+  }
+
+  Shape connect(const std::vector<Shape>& inputs) override {
+    in_channels_ = inputs[0].channels;
+    if (in_channels_ % groups_ != 0 || channels_ % groups_ != 0) {
+      throw InputError("groups is {}, which must divide its {} input and {} output channels",
+                       groups_, in_channels_, channels_);
+    }
+    window_ = sliding_.over(inputs[0]);
+    return {channels_, window_.output()};
+  }
+
+  std::vector<Parameter> parameters() const override {
+    const Shape row = filter();
+    std::vector<Parameter> all{{"weight",
+                                {channels_, row.channels, row.extent.height, row.extent.width},
+                                channels_,
+                                row,
+                                row.size()}};
+    if (bias_) all.push_back({"bias", {channels_}, channels_, {1}, row.size()});
+    return all;
+  }
+
+  double multiply_adds() const override {
+    return static_cast<double>(filter().size() * window_.output().area()) * channels_;
+  }
+
+  bool can_absorb_relu() const override { return true; }
+
+  View forward(Pass& pass) const override {
+    const View y = pass.new_output();
+    pass.emit(ConvForward{geometry(pass), pass.absorbs_relu, pass.inputs[0], pass.parameters[0],
+                          pass.bias(), y});
+    return y;
+  }
+
+  std::vector<View> backward(Pass& pass, View dy) const override {
+    if (bias_) pass.emit(ColumnSum{dy, pass.gradients[1]});
+    pass.emit(ConvBackwardWeights{geometry(pass), pass.inputs[0], dy, pass.gradients[0]});
+    if (!pass.needs_input_gradient) return {};
+    const View dx = pass.new_like(pass.inputs[0]);
+    pass.emit(ConvBackwardData{geometry(pass), dy, pass.parameters[0], dx});
+    return {dx};
+  }
+
+ private:
+  Shape filter() const { return {in_channels_ / groups_, window_.kernel()}; }
+  Convolution geometry(const Pass& pass) const {
+    return {pass.batch, in_channels_, channels_, groups_, window_};
+  }
+
+  int channels_ = 0;
+  Sliding sliding_;
+  int groups_ = 1;
+  bool bias_ = true;
+  int in_channels_ = 0;
+  Window window_;
+};
+
+}  // namespace
+
+std::unique_ptr<Layer> make_conv() { return std::make_unique<Conv>(); }
+
+}  // namespace lockstep

@@ -1,0 +1,71 @@
+#include "core/error.h"
+#include "layers/registry.h"
+#include "layers/sliding.h"
+
+namespace lockstep {
+namespace {
+
+class Pool final : public Layer {
+ public:
+  explicit Pool(Pooling::Kind kind) : pool_{.kind = kind, .window = {}} {}
+
+  Fields fields() override {
+    constexpr int most = 256;  // So that a WindowCell can name any cell.
+    Fields all{
+        required("kernel", extent(sliding_.kernel, 1, most), "The window's size."),
+        optional("stride", extent(sliding_.stride, 1, Sliding::largest),
+                 "The distance between windows; the kernel's size if left out."),
+        optional("padding", extent(sliding_.padding, 0, most / 2),
+                 "Added on each side; at most half the kernel."),
+        optional("ceil_mode", flag(sliding_.ceil_mode),
+                 "Round the output's size up, as Caffe does."),
+    };
+    if (pool_.kind == Pooling::Kind::average) {
+      all.push_back(optional("count_include_pad", flag(pool_.count_padding),
+                             "Whether padding counts in the divisor."));
+    }
+    return all;
+  }
+
+  Shape connect(const std::vector<Shape>& inputs) override {
+    if (sliding_.stride.height == 0) sliding_.stride = sliding_.kernel;
+    if (2 * sliding_.padding.height > sliding_.kernel.height ||
+        2 * sliding_.padding.width > sliding_.kernel.width) {
+      throw InputError("its padding is more than half its kernel, so a window could hold no input");
+    }
+    pool_.channels = inputs[0].channels;
+    pool_.window = sliding_.over(inputs[0]);
+    return {pool_.channels, pool_.window.output()};
+  }
+
+  View forward(Pass& pass) const override {
+    const View y = pass.new_output();
+    if (pool_.kind == Pooling::Kind::max && pass.needs_input_gradient) {
+      pass.saved = pass.program->transient(y.floats() * sizeof(WindowCell));
+    }
+    pass.emit(PoolForward{geometry(pass), pass.inputs[0], y, pass.saved});
+    return y;
+  }
+
+  std::vector<View> backward(Pass& pass, View dy) const override {
+    const View dx = pass.new_like(pass.inputs[0]);
+    pass.emit(PoolBackward{geometry(pass), dy, pass.saved, dx});
+    return {dx};
+  }
+
+ private:
+  Pooling geometry(const Pass& pass) const {
+    Pooling pool = pool_;
+    pool.batch = pass.batch;
+    return pool;
+  }
+
+  Sliding sliding_{.stride = {0, 0}};
+  Pooling pool_;
+};
+
+}  // namespace
+
+std::unique_ptr<Layer> make_pool(Pooling::Kind kind) { return std::make_unique<Pool>(kind); }
+
+}  // namespace lockstep

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "runtime/math/window.h"
+
+namespace lockstep {
+
+/// The settings that convolution and pooling share.
+struct Sliding {
+  static constexpr int largest = 65535;
+
+  Extent kernel{0, 0};
+  Extent stride{1, 1};
+  Extent padding{0, 0};
+  Extent dilation{1, 1};
+  bool ceil_mode = false;
+
+  /// Sizes the output as PyTorch does, or throws if the kernel does not fit.
+  Window over(const Shape& input) const;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "runtime/program.h"
+
+namespace lockstep {
+
+/// Queues work on a lane. It may return before the work is done.
+using Launch = std::function<void()>;
+
+/// An op whose algorithm is chosen, but which has no memory yet.
+struct Kernel {
+  std::size_t workspace_bytes = 0;
+  std::function<Launch(const Addresses&)> bind;
+};
+
+/// Zeroed at first, and aligned to `alignment`.
+using Memory = std::unique_ptr<std::byte, std::function<void(std::byte*)>>;
+
+/// A mark in a lane's work. Waiting refers to the latest `record`.
+class Event {
+ public:
+  virtual ~Event() = default;
+  virtual void record(Lane lane) = 0;
+  /// Holds back the later work of `lane` until the mark is passed.
+  virtual void block(Lane lane) = 0;
+  /// Holds back the caller.
+  virtual void wait() = 0;
+};
+
+/// A device. It must outlive all that it makes.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  /// For the user: "cpu (2 threads, AVX2)".
+  virtual std::string description() const = 0;
+
+  virtual Memory allocate(std::size_t bytes) = 0;
+  /// Host memory that a copy can use without holding up the host.
+  virtual Memory allocate_host(std::size_t bytes) = 0;
+  /// Between any two kinds of memory.
+  virtual void copy(void* to, const void* from, std::size_t bytes, Lane lane) = 0;
+  virtual std::unique_ptr<Event> make_event() = 0;
+
+  /// Never talks to other ranks, so one rank can plan a job alone.
+  virtual Kernel prepare(const Op& op, Lane lane) = 0;
+
+  /// Gives a cheaper way to queue again what `step` queues, which starts and ends on the compute
+  /// lane. It may run `step` once to warm up, so call it before memory holds anything of value.
+  virtual Launch capture(Launch step) = 0;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,78 @@
+#include "runtime/cpu/kernels.h"
+#include "runtime/cpu/onednn.h"
+
+namespace lockstep::cpu {
+namespace {
+
+using Description = dnnl::memory::desc;
+using Dims = dnnl::memory::dims;
+using Tag = dnnl::memory::format_tag;
+constexpr auto f32 = dnnl::memory::data_type::f32;
+constexpr auto direct = dnnl::algorithm::convolution_direct;
+
+/// A convolution in oneDNN's terms.
+struct Geometry {
+  explicit Geometry(const Convolution& conv) {
+    const auto& [rows, columns] = conv.window;
+    x = {{conv.batch, conv.in_channels, rows.input, columns.input}, f32, Tag::nhwc};
+    y = {{conv.batch, conv.out_channels, rows.output, columns.output}, f32, Tag::nhwc};
+    Dims dims{conv.out_channels / conv.groups, conv.in_channels / conv.groups, rows.kernel,
+              columns.kernel};
+    if (conv.groups > 1) dims.insert(dims.begin(), conv.groups);
+    weight = {dims, f32, conv.groups > 1 ? Tag::gohwi : Tag::ohwi};
+    any_weight = {dims, f32, Tag::any};
+    strides = {rows.stride, columns.stride};
+    gaps = {rows.dilation - 1, columns.dilation - 1};
+    padding = {rows.padding, columns.padding};
+  }
+
+  dnnl::convolution_forward::primitive_desc forward(const Description& bias = {},
+                                                    bool relu = false) const {
+    return {engine(),   dnnl::prop_kind::forward_training,
+            direct,     x,
+            any_weight, bias,
+            y,          strides,
+            gaps,       padding,
+            padding,    attributes(relu)};
+  }
+
+  Description x, y, weight, any_weight;
+  Dims strides, gaps, padding;
+};
+
+}  // namespace
+
+Kernel prepare(const ConvForward& op) {
+  const Geometry g(op.conv);
+  const auto bias = op.bias ? Description({op.conv.out_channels}, f32, Tag::x) : Description();
+  const auto primitive = g.forward(bias, op.relu);
+  return primitive_kernel(primitive,
+                          {{DNNL_ARG_SRC, op.x, g.x},
+                           {DNNL_ARG_WEIGHTS, op.weight, g.weight, primitive.weights_desc()},
+                           {DNNL_ARG_BIAS, op.bias, bias},
+                           {DNNL_ARG_DST, op.y, g.y}});
+}
+
+Kernel prepare(const ConvBackwardData& op) {
+  const Geometry g(op.conv);
+  const dnnl::convolution_backward_data::primitive_desc primitive(
+      engine(), direct, g.x, g.any_weight, g.y, g.strides, g.gaps, g.padding, g.padding,
+      g.forward(), attributes());
+  return primitive_kernel(primitive,
+                          {{DNNL_ARG_DIFF_DST, op.dy, g.y},
+                           {DNNL_ARG_WEIGHTS, op.weight, g.weight, primitive.weights_desc()},
+                           {DNNL_ARG_DIFF_SRC, op.dx, g.x}});
+}
+
+Kernel prepare(const ConvBackwardWeights& op) {
+  const Geometry g(op.conv);
+  const dnnl::convolution_backward_weights::primitive_desc primitive(
+      engine(), direct, g.x, g.any_weight, g.y, g.strides, g.gaps, g.padding, g.padding,
+      g.forward(), attributes());
+  return primitive_kernel(primitive, {{DNNL_ARG_SRC, op.x, g.x},
+                                      {DNNL_ARG_DIFF_DST, op.dy, g.y},
+                                      {DNNL_ARG_DIFF_WEIGHTS, op.dweight, g.weight,
+                                       primitive.diff_weights_desc(), true}});
+}
+
+}  // namespace lockstep::cpu

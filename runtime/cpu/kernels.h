@@ -1,0 +1,30 @@
+#pragma once
+
+#include "runtime/backend.h"
+
+/// The CPU's kernel for each op. They plan for, and run on, OpenMP's current thread count.
+namespace lockstep::cpu {
+
+// convolution.cpp and matmul.cpp, on oneDNN
+Kernel prepare(const ConvForward& op);
+Kernel prepare(const ConvBackwardData& op);
+Kernel prepare(const ConvBackwardWeights& op);
+Kernel prepare(const MatMul& op);
+
+// map_loops.cpp
+Kernel prepare(const Normalize& op);
+Kernel prepare(const Activate& op);
+Kernel prepare(const ActivateBackward& op);
+Kernel prepare(const Dropout& op);
+Kernel prepare(const Add& op);
+Kernel prepare(const SgdUpdate& op);
+
+// reduce_loops.cpp
+Kernel prepare(const ColumnSum& op);
+Kernel prepare(const SoftmaxCrossEntropy& op);
+
+// window_loops.cpp
+Kernel prepare(const PoolForward& op);
+Kernel prepare(const PoolBackward& op);
+
+}  // namespace lockstep::cpu

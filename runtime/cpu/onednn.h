@@ -1,0 +1,27 @@
+#pragma once
+
+#include <dnnl.hpp>
+#include <vector>
+
+#include "runtime/backend.h"
+
+namespace lockstep::cpu {
+
+const dnnl::engine& engine();
+
+/// Exact fp32, repeatable, and with its scratch memory taken from the op's workspace.
+dnnl::primitive_attr attributes(bool relu = false);
+
+/// One of a primitive's tensors: how the program stores it, and how the primitive wants it.
+struct Operand {
+  int role;  ///< DNNL_ARG_*
+  View view;
+  dnnl::memory::desc stored;
+  dnnl::memory::desc wanted = stored;
+  bool output = false;
+};
+
+/// Runs a primitive. An operand that it wants in another layout passes through the workspace.
+Kernel primitive_kernel(const dnnl::primitive_desc_base& primitive, std::vector<Operand> operands);
+
+}  // namespace lockstep::cpu

@@ -1,0 +1,179 @@
+#include "runtime/cuda/cuda_backend.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <thread>
+#include <utility>
+
+#include "core/error.h"
+#include "core/text.h"
+#include "runtime/cuda/check.h"
+#include "runtime/cuda/convolution.h"
+#include "runtime/cuda/kernels.h"
+#include "runtime/cuda/lowering.h"
+#include "runtime/cuda/matmul.h"
+
+namespace lockstep::cuda {
+namespace {
+
+class Streams {
+ public:
+  Streams() {
+    int low = 0;
+    int high = 0;
+    check(cudaDeviceGetStreamPriorityRange(&low, &high));
+    for (std::size_t i = 0; i < lane_count; ++i) {
+      // A reduction must not queue behind the backward kernels that are meant to hide it.
+      const int priority = static_cast<Lane>(i) == Lane::communication ? high : low;
+      check(cudaStreamCreateWithPriority(Into(streams_[i]), cudaStreamNonBlocking, priority));
+    }
+  }
+
+  cudaStream_t operator[](Lane lane) const { return streams_[static_cast<int>(lane)].get(); }
+
+ private:
+  std::array<Owned<cudaStream_t, cudaStreamDestroy>, lane_count> streams_;
+};
+
+class CudaEvent final : public Event {
+ public:
+  CudaEvent(const Streams& streams, StreamCollective* collective)
+      : streams_(streams), collective_(collective) {
+    check(cudaEventCreateWithFlags(Into(event_), cudaEventDisableTiming));
+  }
+
+  void record(Lane lane) override { check(cudaEventRecord(event_.get(), streams_[lane])); }
+  void block(Lane lane) override { check(cudaStreamWaitEvent(streams_[lane], event_.get(), 0)); }
+
+  /// Polls, because a blocking wait would never return from a failed collective.
+  void wait() override {
+    cudaError_t status = cudaErrorNotReady;
+    while (status == cudaErrorNotReady) {
+      std::this_thread::yield();
+      status = cudaEventQuery(event_.get());
+      if (collective_ != nullptr) collective_->check_health();
+    }
+    check(status);
+  }
+
+ private:
+  const Streams& streams_;
+  StreamCollective* collective_;
+  Owned<cudaEvent_t, cudaEventDestroy> event_;
+};
+
+class CudaBackend final : public Backend {
+ public:
+  explicit CudaBackend(std::unique_ptr<StreamCollective> collective)
+      : collective_(std::move(collective)) {
+    check_kernels_fit_device();
+  }
+
+  std::string description() const override {
+    int device = 0;
+    cudaDeviceProp properties{};
+    check(cudaGetDevice(&device));
+    check(cudaGetDeviceProperties(&properties, device));
+    return fmt::format("cuda:{} ({})", device, properties.name);
+  }
+
+  Memory allocate(std::size_t bytes) override {
+    void* address = nullptr;
+    const cudaError_t status = cudaMalloc(&address, std::max(bytes, alignment));
+    if (status == cudaErrorMemoryAllocation) {
+      throw Failure("the GPU has no room for {} more; lower solver.batch_size or use more ranks",
+                    format_bytes(bytes));
+    }
+    check(status);
+    Memory memory(static_cast<std::byte*>(address), [](std::byte* any) { cudaFree(any); });
+    // Waited for, since any lane may be the first to use it.
+    check(cudaMemsetAsync(address, 0, bytes, streams_[Lane::input]));
+    check(cudaStreamSynchronize(streams_[Lane::input]));
+    return memory;
+  }
+
+  Memory allocate_host(std::size_t bytes) override {
+    void* address = nullptr;
+    check(cudaMallocHost(&address, std::max(bytes, alignment)));
+    std::memset(address, 0, bytes);
+    return {static_cast<std::byte*>(address), [](std::byte* any) { cudaFreeHost(any); }};
+  }
+
+  void copy(void* to, const void* from, std::size_t bytes, Lane lane) override {
+    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, streams_[lane]));
+  }
+
+  std::unique_ptr<Event> make_event() override {
+    return std::make_unique<CudaEvent>(streams_, collective_.get());
+  }
+
+  Kernel prepare(const Op& op, Lane lane) override {
+    return std::visit([&](const auto& any) { return this->prepare_op(any, streams_[lane]); }, op);
+  }
+
+  Launch capture(Launch step) override {
+    // The libraries load kernels and NCCL connects on first use, which a capture forbids.
+    step();
+    const auto warm = make_event();
+    warm->record(Lane::compute);
+    warm->wait();
+
+    cudaStream_t stream = streams_[Lane::compute];
+    Owned<cudaGraph_t, cudaGraphDestroy> graph;
+    // Thread-local, so that calls from other threads, such as MPI's, cannot spoil it.
+    check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal));
+    try {
+      step();
+    } catch (...) {
+      cudaStreamEndCapture(stream, Into(graph));
+      throw;
+    }
+    check(cudaStreamEndCapture(stream, Into(graph)));
+
+    const auto runnable = std::make_shared<Owned<cudaGraphExec_t, cudaGraphExecDestroy>>();
+    check(cudaGraphInstantiateWithFlags(Into(*runnable), graph.get(),
+                                        cudaGraphInstantiateFlagUseNodePriority));
+    return [runnable, stream] { check(cudaGraphLaunch(runnable->get(), stream)); };
+  }
+
+ private:
+  template <class OwnOp>
+  static Kernel prepare_op(const OwnOp& op, cudaStream_t stream) {
+    return prepare_own_kernels(op, stream);
+  }
+
+  Kernel prepare_op(const ConvForward& op, cudaStream_t stream) {
+    return in_sequence({cudnn_.prepare(conv_task(op), stream), prepare_own_kernels(op, stream)});
+  }
+
+  Kernel prepare_op(const ConvBackwardData& op, cudaStream_t stream) {
+    return cudnn_.prepare(conv_task(op), stream);
+  }
+
+  Kernel prepare_op(const ConvBackwardWeights& op, cudaStream_t stream) {
+    return cudnn_.prepare(conv_task(op), stream);
+  }
+
+  Kernel prepare_op(const MatMul& op, cudaStream_t stream) { return cublas_.prepare(op, stream); }
+
+  Kernel prepare_op(const Allreduce& op, cudaStream_t stream) {
+    return {0, [this, op, stream](const Addresses& at) {
+              return collective_->plan_sum({at.of(op.values), op.values.bytes / sizeof(float)},
+                                           stream);
+            }};
+  }
+
+  Streams streams_;
+  Cudnn cudnn_;
+  CublasLt cublas_;
+  std::unique_ptr<StreamCollective> collective_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_cuda_backend(std::unique_ptr<StreamCollective> collective) {
+  return std::make_unique<CudaBackend>(std::move(collective));
+}
+
+}  // namespace lockstep::cuda

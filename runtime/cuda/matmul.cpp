@@ -1,0 +1,91 @@
+#include "runtime/cuda/matmul.h"
+
+#include <cstdint>
+
+#include "core/error.h"
+#include "runtime/cuda/column_major.h"
+
+namespace lockstep::cuda {
+namespace {
+
+constexpr std::uint64_t most_workspace_bytes = 32 << 20;
+
+void check(cublasStatus_t status, std::source_location caller = std::source_location::current()) {
+  if (status != CUBLAS_STATUS_SUCCESS) fail("cuBLASLt", cublasLtGetStatusString(status), caller);
+}
+
+using Layout = Owned<cublasLtMatrixLayout_t, cublasLtMatrixLayoutDestroy>;
+
+Layout layout_of(const ColumnMajor& matrix) {
+  Layout layout;
+  check(cublasLtMatrixLayoutCreate(Into(layout), CUDA_R_32F, matrix.rows, matrix.columns,
+                                   matrix.rows));
+  return layout;
+}
+
+struct Descriptors {
+  Descriptors(const ColumnMajorProduct& product, bool relu, const void* bias)
+      : a(layout_of(product.a)), b(layout_of(product.b)), c(layout_of(product.c)) {
+    // TF32 would need CUBLAS_COMPUTE_32F_FAST_TF32.
+    check(cublasLtMatmulDescCreate(Into(operation), CUBLAS_COMPUTE_32F, CUDA_R_32F));
+    set(CUBLASLT_MATMUL_DESC_TRANSA, product.a.transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
+    set(CUBLASLT_MATMUL_DESC_TRANSB, product.b.transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
+    if (bias != nullptr) {
+      set(CUBLASLT_MATMUL_DESC_EPILOGUE,
+          relu ? CUBLASLT_EPILOGUE_RELU_BIAS : CUBLASLT_EPILOGUE_BIAS);
+      set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, bias);
+    } else if (relu) {
+      set(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_RELU);
+    }
+  }
+
+  template <class T>
+  void set(cublasLtMatmulDescAttributes_t attribute, T value) const {
+    check(cublasLtMatmulDescSetAttribute(operation.get(), attribute,
+                                         static_cast<const void*>(&value), sizeof(T)));
+  }
+
+  Layout a, b, c;
+  Owned<cublasLtMatmulDesc_t, cublasLtMatmulDescDestroy> operation;
+};
+
+cublasLtMatmulHeuristicResult_t choose(cublasLtHandle_t handle, const Descriptors& d) {
+  Owned<cublasLtMatmulPreference_t, cublasLtMatmulPreferenceDestroy> preference;
+  check(cublasLtMatmulPreferenceCreate(Into(preference)));
+  check(cublasLtMatmulPreferenceSetAttribute(preference.get(),
+                                             CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES,
+                                             &most_workspace_bytes, sizeof most_workspace_bytes));
+  cublasLtMatmulHeuristicResult_t choice{};
+  int found = 0;
+  check(cublasLtMatmulAlgoGetHeuristic(handle, d.operation.get(), d.a.get(), d.b.get(), d.c.get(),
+                                       d.c.get(), preference.get(), 1, &choice, &found));
+  if (found == 0) throw Failure("cuBLASLt has no algorithm for this product");
+  return choice;
+}
+
+}  // namespace
+
+CublasLt::CublasLt() { check(cublasLtCreate(Into(handle_))); }
+
+Kernel CublasLt::prepare(const MatMul& op, cudaStream_t stream) const {
+  cublasLtHandle_t handle = handle_.get();
+  const ColumnMajorProduct product = column_major(op);
+  // The heuristic reads only the alignment of the bias pointer, and there is no memory yet.
+  alignas(alignment) static constexpr float stand_in = 0;
+  const auto choice = choose(handle, Descriptors(product, op.relu, op.bias ? &stand_in : nullptr));
+
+  const auto bind = [=](const Addresses& at) -> Launch {
+    const auto d = std::make_shared<const Descriptors>(product, op.relu, at.of(op.bias));
+    return [=] {
+      const float one = 1;
+      const float zero = 0;
+      float* c = at.of(product.c.view);
+      check(cublasLtMatmul(handle, d->operation.get(), &one, at.of(product.a.view), d->a.get(),
+                           at.of(product.b.view), d->b.get(), &zero, c, d->c.get(), c, d->c.get(),
+                           &choice.algo, at.workspace, choice.workspaceSize, stream));
+    };
+  };
+  return {choice.workspaceSize, bind};
+}
+
+}  // namespace lockstep::cuda

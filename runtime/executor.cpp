@@ -1,0 +1,88 @@
+#include "runtime/executor.h"
+
+#include <utility>
+
+#include "core/error.h"
+
+namespace lockstep {
+
+Plan make_plan(Program program, Backend& backend) {
+  Plan plan;
+  std::vector<std::size_t> workspaces;
+  for (const Instruction& instruction : program.instructions) {
+    try {
+      plan.kernels.push_back(backend.prepare(instruction.op, instruction.lane));
+    } catch (const std::exception& error) {
+      throw Failure("cannot plan {} on {}: {}", instruction.label(), backend.description(),
+                    error.what());
+    }
+    workspaces.push_back(plan.kernels.back().workspace_bytes);
+  }
+  plan.memory = plan_memory(program, workspaces);
+  plan.waits = derive_waits(program, plan.memory);
+  plan.program = std::move(program);
+  return plan;
+}
+
+Executor::Executor(const Plan& plan, Backend& backend, const Borrowed& borrowed)
+    : backend_(backend) {
+  allocate(plan, borrowed);
+  for (std::size_t i = 0; i < plan.kernels.size(); ++i) {
+    const Addresses addresses{buffers_, arena_.get() + plan.memory.workspace_offsets[i]};
+    Task task{plan.program.instructions[i].lane, {}, plan.kernels[i].bind(addresses), nullptr};
+    for (const std::size_t earlier : plan.waits[i]) {
+      if (!tasks_[earlier].done) tasks_[earlier].done = backend.make_event();
+      task.after.push_back(tasks_[earlier].done.get());
+    }
+    if (task.lane != Lane::compute && !side_lanes_.contains(task.lane)) {
+      side_lanes_[task.lane] = backend.make_event();
+    }
+    tasks_.push_back(std::move(task));
+  }
+  replay_ = backend.capture([this] { run_uncaptured(); });
+}
+
+void Executor::allocate(const Plan& plan, const Borrowed& borrowed) {
+  arena_ = backend_.allocate(plan.memory.arena_bytes);
+  for (const Buffer& buffer : plan.program.buffers) {
+    const int number = static_cast<int>(buffers_.size());
+    if (borrowed.contains(number)) {
+      buffers_.push_back(borrowed.at(number));
+    } else if (buffer.persistent) {
+      buffers_.push_back(persistent_.emplace_back(backend_.allocate(buffer.bytes)).get());
+      if (!buffer.initial.empty()) write({number, 0, buffer.bytes}, buffer.initial.data());
+    } else {
+      buffers_.push_back(arena_.get() + plan.memory.buffer_offsets[number]);
+    }
+  }
+}
+
+void Executor::run_uncaptured() {
+  // Side lanes fork from the compute lane and rejoin it, which keeps one step apart from the next
+  // and is what CUDA's capture requires.
+  if (!side_lanes_.empty()) started_->record(Lane::compute);
+  for (const auto& side : side_lanes_) started_->block(side.first);
+  for (const Task& task : tasks_) {
+    for (Event* event : task.after) event->block(task.lane);
+    task.launch();
+    if (task.done) task.done->record(task.lane);
+  }
+  for (const auto& [lane, finished] : side_lanes_) {
+    finished->record(lane);
+    finished->block(Lane::compute);
+  }
+}
+
+void Executor::write(const View& view, const void* from) {
+  copy_and_wait(address(view), from, view.bytes);
+}
+
+void Executor::read(const View& view, void* to) { copy_and_wait(to, address(view), view.bytes); }
+
+void Executor::copy_and_wait(void* to, const void* from, std::size_t bytes) {
+  if (bytes > 0) backend_.copy(to, from, bytes, Lane::compute);
+  copied_->record(Lane::compute);
+  copied_->wait();
+}
+
+}  // namespace lockstep

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "runtime/backend.h"
+#include "runtime/plan/memory.h"
+#include "runtime/plan/waits.h"
+
+namespace lockstep {
+
+/// A program with every decision made, and nothing allocated yet.
+struct Plan {
+  Program program;
+  std::vector<Kernel> kernels;
+  MemoryPlan memory;
+  Waits waits;
+};
+
+Plan make_plan(Program program, Backend& backend);
+
+/// Persistent buffers, by number, that another executor owns.
+using Borrowed = std::map<int, std::byte*>;
+
+/// Gives a plan its memory and runs it, any number of times.
+class Executor {
+ public:
+  /// Every rank must make this call if the program has an allreduce.
+  Executor(const Plan& plan, Backend& backend, const Borrowed& borrowed = {});
+  Executor(const Executor&) = delete;
+  Executor& operator=(const Executor&) = delete;
+
+  /// Queues the program, by replaying its capture. The compute lane has all of it behind it.
+  void run() const { replay_(); }
+  /// Queues the same, op by op.
+  void run_uncaptured();
+
+  std::byte* address(const View& view) const { return buffers_[view.buffer] + view.offset; }
+
+  /// These come after all that is queued, and wait for it.
+  void write(const View& view, const void* from);
+  void read(const View& view, void* to);
+
+ private:
+  struct Task {
+    Lane lane;
+    std::vector<Event*> after;
+    Launch launch;
+    std::unique_ptr<Event> done;  ///< Only if another lane waits for it.
+  };
+
+  void allocate(const Plan& plan, const Borrowed& borrowed);
+  void copy_and_wait(void* to, const void* from, std::size_t bytes);
+
+  Backend& backend_;
+  Memory arena_;
+  std::vector<Memory> persistent_;
+  std::vector<std::byte*> buffers_;
+  std::unique_ptr<Event> started_ = backend_.make_event();
+  std::unique_ptr<Event> copied_ = backend_.make_event();
+  std::map<Lane, std::unique_ptr<Event>> side_lanes_;  ///< Each with the mark of its end.
+  std::vector<Task> tasks_;
+  Launch replay_;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cmath>
+
+#include "runtime/math/rules.h"
+
+/// The formulas on single floats.
+namespace lockstep::scalar {
+
+LOCKSTEP_PORTABLE float splat(float /*like*/, float value) { return value; }
+LOCKSTEP_PORTABLE float pick(bool condition, float yes, float no) { return condition ? yes : no; }
+LOCKSTEP_PORTABLE float exponential(float x) { return expf(x); }
+LOCKSTEP_PORTABLE float hyperbolic_tangent(float x) { return tanhf(x); }
+
+#define LOCKSTEP_FORMULA LOCKSTEP_PORTABLE
+#include "runtime/math/formulas.inc"
+#undef LOCKSTEP_FORMULA
+
+}  // namespace lockstep::scalar

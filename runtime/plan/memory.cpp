@@ -1,0 +1,66 @@
+#include "runtime/plan/memory.h"
+
+#include <algorithm>
+#include <functional>
+#include <limits>
+
+namespace lockstep {
+namespace {
+
+struct Block {
+  std::size_t bytes = 0;
+  std::size_t* offset = nullptr;
+  std::size_t first = std::numeric_limits<std::size_t>::max();
+  std::size_t last = 0;
+
+  bool meets(const Block& other) const { return first <= other.last && other.first <= last; }
+};
+
+/// Largest first, each into the lowest gap among the blocks that are alive with it.
+std::size_t place(std::vector<Block> blocks) {
+  std::ranges::stable_sort(blocks, std::greater(), &Block::bytes);
+  std::vector<const Block*> placed;  // In order of offset.
+  std::size_t total = 0;
+  for (const Block& block : blocks) {
+    std::size_t offset = 0;
+    for (const Block* other : placed) {
+      if (!block.meets(*other)) continue;
+      if (offset + block.bytes <= *other->offset) break;
+      offset = std::max(offset, round_up(*other->offset + other->bytes, alignment));
+    }
+    *block.offset = offset;
+    const auto offset_of = [](const Block* any) { return *any->offset; };
+    placed.insert(std::ranges::upper_bound(placed, offset, {}, offset_of), &block);
+    total = std::max(total, offset + block.bytes);
+  }
+  return total;
+}
+
+}  // namespace
+
+MemoryPlan plan_memory(const Program& program, std::span<const std::size_t> workspace_bytes) {
+  MemoryPlan plan{.buffer_offsets = std::vector<std::size_t>(program.buffers.size()),
+                  .workspace_offsets = std::vector<std::size_t>(program.instructions.size()),
+                  .workspace_bytes = {workspace_bytes.begin(), workspace_bytes.end()}};
+  std::vector<Block> blocks;
+  for (std::size_t i = 0; i < program.buffers.size(); ++i) {
+    const Buffer& buffer = program.buffers[i];
+    if (buffer.persistent) plan.persistent_bytes += buffer.bytes;
+    blocks.push_back({buffer.persistent ? 0 : buffer.bytes, &plan.buffer_offsets[i]});
+  }
+  for (std::size_t i = 0; i < program.instructions.size(); ++i) {
+    const Access access = program.instructions[i].access();
+    for (const auto* views : {&access.reads, &access.writes}) {
+      for (const View& view : *views) {
+        blocks[view.buffer].first = std::min(blocks[view.buffer].first, i);
+        blocks[view.buffer].last = i;
+      }
+    }
+    blocks.push_back({workspace_bytes[i], &plan.workspace_offsets[i], i, i});
+  }
+  std::erase_if(blocks, [](const Block& any) { return any.bytes == 0 || any.first > any.last; });
+  plan.arena_bytes = place(std::move(blocks));
+  return plan;
+}
+
+}  // namespace lockstep

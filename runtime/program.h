@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runtime/ops.h"
+
+namespace lockstep {
+
+/// Work on one lane runs in order; lanes run side by side. On a GPU each is a stream.
+enum class Lane : std::uint8_t { compute, communication, input };
+inline constexpr std::size_t lane_count = 3;
+
+struct Buffer {
+  std::size_t bytes = 0;
+  /// It keeps its contents between runs, and starts as `initial` or else as zeros. Any other
+  /// buffer holds memory only from the first op that uses it to the last.
+  bool persistent = false;
+  std::vector<float> initial{};
+};
+
+struct Instruction {
+  Op op;
+  Lane lane = Lane::compute;
+  std::string owner{};  ///< The layer that it serves.
+
+  /// Without the absent views.
+  Access access() const;
+  /// "conv1 conv_backward_data"
+  std::string label() const;
+};
+
+/// One step, as a flat list in an order that would be right on a single lane.
+struct Program {
+  std::vector<Buffer> buffers;
+  std::vector<Instruction> instructions;
+
+  View add(Buffer buffer);
+  View transient(std::size_t bytes) { return add({.bytes = bytes}); }
+  View persistent(std::size_t bytes) { return add({.bytes = bytes, .persistent = true}); }
+  View constant(const std::vector<float>& values);
+};
+
+}  // namespace lockstep

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "comm/world.h"
+#include "core/console.h"
+#include "runtime/backend.h"
+
+namespace lockstep {
+
+struct DeviceConfig {
+  enum class Kind : std::uint8_t { automatic, cpu, cuda };
+  enum class Transport : std::uint8_t { automatic, nccl, mpi };
+  static const std::vector<std::string> kind_names;
+
+  Kind kind = Kind::automatic;
+  Transport transport = Transport::automatic;
+  int threads = 0;
+};
+
+/// What this rank computes on.
+struct Device {
+  std::unique_ptr<Backend> backend;
+  std::string transport;  ///< "NCCL" or "MPI"; empty if gradients need no reducing.
+  int default_workers = 1;
+
+  bool reduces() const { return !transport.empty(); }
+  int workers(int requested) const { return requested >= 0 ? requested : default_workers; }
+};
+
+/// Every rank calls it. It prints the choice. `trains` is false for work that sums no gradients.
+Device open_device(const DeviceConfig& config, bool trains, World& world, Console& console);
+
+}  // namespace lockstep

@@ -1,0 +1,112 @@
+#include "train/run_folder.h"
+
+#include <fcntl.h>
+#include <fmt/ranges.h>
+
+#include <cerrno>
+#include <ranges>
+
+#include "core/text.h"
+#include "core/yaml.h"
+
+namespace lockstep {
+
+namespace fs = std::filesystem;
+
+RunFolder::RunFolder(const Config& config, Console& console)
+    : config_(config), console_(console), path_(config.run.dir) {
+  make_directories(path_);
+  lock_ = try_lock(path_ / ".lock");
+  if (lock_.get() < 0) refuse("another job is using it");
+}
+
+std::optional<Checkpoint> RunFolder::find_resume_point(std::uint64_t dataset, Index total_steps) {
+  std::optional<Checkpoint> checkpoint = newest_sound_checkpoint();
+  if (!checkpoint) {
+    check_unsaved_results();
+    return checkpoint;
+  }
+  if (checkpoint->step > total_steps) {
+    refuse(fmt::format("its run is at step {}, past the {} asked for", checkpoint->step,
+                       counted(total_steps, "step")));
+  }
+  if (checkpoint->dataset != dataset) {
+    refuse(fmt::format("its run was trained on other data than {}", config_.data.train));
+  }
+  compare(read_config(checkpoint->recipe), true);
+  return checkpoint;
+}
+
+std::optional<Checkpoint> RunFolder::newest_sound_checkpoint() {
+  for (const Path& path : list_checkpoints(checkpoints())) {
+    try {
+      return read_checkpoint(path);
+    } catch (const DamagedFile& damage) {
+      console_.warn("{}; passing over it", damage.what());
+      damaged_.push_back(path);
+    }
+  }
+  return std::nullopt;
+}
+
+/// With no checkpoint the run starts afresh, so what is there must be something it will make again.
+void RunFolder::check_unsaved_results() const {
+  const bool has_model = fs::exists(model_path());
+  const bool has_metrics = fs::exists(metrics_path()) && !fs::is_empty(metrics_path());
+  if (!fs::exists(config_path())) {
+    if (has_model || has_metrics) refuse("it holds results, but no config.yaml to tell whose");
+  } else if (has_model || has_metrics || !damaged_.empty()) {
+    const Config earlier = read_config(load_yaml(config_path()));
+    compare(earlier, !has_model || earlier.solver.total_steps(1) == 0);
+  }
+}
+
+void RunFolder::compare(const Config& earlier, bool may_change_length) const {
+  std::vector<std::string> allowed;
+  std::vector<std::string> refused;
+  for (const auto& [key, before, after] : differences(earlier.recipe(), config_.recipe())) {
+    const bool length = key == "solver.steps" || key == "solver.epochs";
+    (length && may_change_length ? allowed : refused)
+        .push_back(fmt::format("{} was {} and is now {}", key, before, after));
+  }
+  if (!refused.empty()) {
+    refuse(fmt::format("it holds a different run ({})",
+                       fmt::join(std::views::take(refused, 5), "; ")));
+  }
+  for (const std::string& change : allowed) console_.note("Changed: {}", change);
+}
+
+void RunFolder::refuse(const std::string& reason) const {
+  throw InputError("{}: {}; choose another run.dir", path_.string(), reason);
+}
+
+void RunFolder::begin() {
+  make_directories(checkpoints());
+  // Set aside, so that they neither count among those kept nor get deleted.
+  for (const Path& path : damaged_) fs::rename(path, Path(path) += ".damaged");
+  for (const auto& entry : fs::directory_iterator(checkpoints())) {
+    if (entry.path().extension() == partial_suffix) fs::remove(entry.path());
+  }
+
+  const Path probe = checkpoints() / "probe" += partial_suffix;
+  const Descriptor file = open_for_writing(probe, O_TRUNC);
+  fs::remove(probe);
+  const std::size_t bytes = 2 * sizeof(float) * config_.model.graph.arena_size();
+  errno = posix_fallocate(file.get(), 0, static_cast<off_t>(bytes));
+  if (errno == ENOSPC || errno == EFBIG || errno == EDQUOT) {
+    throw_system_error(checkpoints(), "no room for a checkpoint of " + format_bytes(bytes));
+  }
+  write_atomically(config_path(), to_yaml(config_.resolved()));
+}
+
+void RunFolder::save(const Checkpoint& checkpoint) const {
+  write_checkpoint(checkpoint_path(checkpoints(), checkpoint.step), checkpoint);
+  const std::vector<Path> all = list_checkpoints(checkpoints());
+  for (const Path& old : std::views::drop(all, config_.run.keep_checkpoints)) fs::remove(old);
+}
+
+void RunFolder::save(const Model& model) const {
+  write_safetensors(model_path(), pack_model(model));
+}
+
+}  // namespace lockstep

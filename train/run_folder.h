@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "core/console.h"
+#include "train/checkpoint.h"
+
+namespace lockstep {
+
+/// The folder of one run, which rank 0 alone touches.
+class RunFolder {
+ public:
+  /// Creates and locks it.
+  RunFolder(const Config& config, Console& console);
+
+  /// The newest sound checkpoint, if there is one. Throws if the folder holds a different run.
+  std::optional<Checkpoint> find_resume_point(std::uint64_t dataset, Index total_steps);
+  /// Writes the config, and makes sure that a checkpoint will fit.
+  void begin();
+
+  void save(const Checkpoint& checkpoint) const;
+  void save(const Model& model) const;
+
+  Path model_path() const { return path_ / "model.safetensors"; }
+  Path metrics_path() const { return path_ / "metrics.jsonl"; }
+
+ private:
+  Path config_path() const { return path_ / "config.yaml"; }
+  Path checkpoints() const { return path_ / "checkpoints"; }
+
+  std::optional<Checkpoint> newest_sound_checkpoint();
+  void check_unsaved_results() const;
+  void compare(const Config& earlier, bool may_change_length) const;
+  [[noreturn]] void refuse(const std::string& reason) const;
+
+  const Config& config_;
+  Console& console_;
+  Path path_;
+  Descriptor lock_;
+  std::vector<Path> damaged_;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "train/period.h"
+
+namespace lockstep {
+
+/// How the learning rate changes over a run.
+struct Schedule {
+  enum class Type : std::uint8_t { constant, step, multistep, exp, inv, poly, cosine };
+  static const std::vector<std::string> type_names;
+
+  Type type = Type::constant;
+  Period warmup{};
+  double gamma = 0.1;
+  double power = 1;
+  double eta_min = 0;
+  Period step_size{};
+  std::vector<Period> milestones{};
+
+  /// The keys that every type takes, and those that this one adds.
+  Fields common_fields();
+  Fields own_fields();
+  Codec codec();
+  /// `schedule: cosine` is short for `schedule: {type: cosine}`.
+  static Value spelled_out(const Value& value);
+
+  /// The rate of a step, counted from 0, in a run of `steps`.
+  double rate(double base, Index step, Index steps, Index steps_per_epoch) const;
+};
+
+}  // namespace lockstep

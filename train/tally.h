@@ -1,0 +1,35 @@
+#pragma once
+
+#include <array>
+#include <cmath>
+#include <span>
+
+#include "runtime/math/rules.h"
+
+namespace lockstep {
+
+/// Sums over samples. They are kept as sums, so that those of ranks and batches add up exactly.
+class Tally {
+ public:
+  void add(const Score& score) {
+    const bool sound = !std::isnan(score.loss);
+    sums_[0] += 1;
+    sums_[1] += score.loss;
+    sums_[2] += sound && score.place < 1 ? 1 : 0;
+    sums_[3] += sound && score.place < 5 ? 1 : 0;
+  }
+
+  /// For adding up over the ranks.
+  std::span<double> sums() { return sums_; }
+
+  Index count() const { return static_cast<Index>(sums_[0]); }
+  double total_loss() const { return sums_[1]; }
+  double loss() const { return sums_[1] / sums_[0]; }
+  double top1() const { return sums_[2] / sums_[0]; }
+  double top5() const { return sums_[3] / sums_[0]; }
+
+ private:
+  std::array<double, 4> sums_{};
+};
+
+}  // namespace lockstep
