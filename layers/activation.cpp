@@ -17,6 +17,8 @@ class ActivationLayer final : public Layer {
 
   bool is_relu() const override { return kind_ == Activation::Kind::relu; }
 
+  double dx_density(double dy_density) const override { return dy_density; }
+
   View forward(Pass& pass) const override {
     const View y = pass.new_output();
     pass.emit(Activate{activation(), pass.inputs[0], y});

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "core/error.h"
 
@@ -24,15 +25,36 @@ void for_each_element(const Parameter& parameter, const Visit& visit) {
   }
 }
 
+float draw(const Parameter& parameter, Random stream, std::uint32_t element) {
+  const auto fan_in = static_cast<float>(parameter.fan_in);
+  const float centred = 2 * stream.uniform(2 * element) - 1;
+  switch (parameter.init) {
+    case Init::pytorch:
+      return centred / std::sqrt(fan_in);
+    case Init::lecun_uniform:
+      return centred * std::sqrt(3 / fan_in);
+    case Init::xavier_uniform:
+      return centred * std::sqrt(6 / (fan_in + static_cast<float>(parameter.fan_out)));
+    case Init::kaiming_normal: {
+      // Box and Muller's transform.
+      const float radius = std::sqrt(-2 * std::log(1 - stream.uniform(2 * element + 1)));
+      return radius * std::cos(std::numbers::pi_v<float> * centred) * std::sqrt(2 / fan_in);
+    }
+    case Init::zeros:
+      break;
+  }
+  return 0;
+}
+
 }  // namespace
 
 Arena initial_weights(const Graph& graph, Random random) {
   Arena arena(graph.arena_size());
   for (const Parameter& parameter : graph.parameters()) {
     const Random stream = random.child(parameter.name);
-    const float bound = 1 / std::sqrt(static_cast<float>(parameter.fan_in));
+
     for_each_element(parameter, [&](Index stored, Index placed) {
-      arena[placed] = (2 * stream.uniform(static_cast<std::uint32_t>(stored)) - 1) * bound;
+      arena[placed] = draw(parameter, stream, static_cast<std::uint32_t>(stored));
     });
   }
   return arena;

@@ -13,8 +13,7 @@ namespace lockstep {
 /// A host copy of the weights, or of anything laid out like them. The gaps hold zeros.
 using Arena = std::vector<float>;
 
-/// PyTorch's default for conv and linear layers: uniform within 1 / sqrt(fan-in). A tensor's draws
-/// depend only on the seed and its name.
+/// A tensor's draws depend only on the seed and its name.
 Arena initial_weights(const Graph& graph, Random random);
 
 /// Gives each parameter under `prefix` and its name, in PyTorch's layout.

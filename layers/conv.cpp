@@ -17,6 +17,7 @@ class Conv final : public Layer {
         optional("dilation", extent(sliding_.dilation, 1, most), "The distance between taps."),
         optional("groups", integer(groups_, 1), "Separate groups of channels."),
         optional("bias", flag(bias_), "Whether to add a learned bias."),
+        init_field(init_),
     };
   }
 
@@ -32,13 +33,14 @@ class Conv final : public Layer {
 
   std::vector<Parameter> parameters() const override {
     const Shape row = filter();
-    std::vector<Parameter> all{{"weight",
-                                {channels_, row.channels, row.extent.height, row.extent.width},
-                                channels_,
-                                row,
-                                row.size()}};
-    if (bias_) all.push_back({"bias", {channels_}, channels_, {1}, row.size()});
-    return all;
+    return with_bias({"weight",
+                      {channels_, row.channels, row.extent.height, row.extent.width},
+                      channels_,
+                      row,
+                      init_,
+                      row.size(),
+                      channels_ * row.extent.area()},
+                     bias_);
   }
 
   double multiply_adds() const override {
@@ -66,13 +68,14 @@ class Conv final : public Layer {
  private:
   Shape filter() const { return {in_channels_ / groups_, window_.kernel()}; }
   Convolution geometry(const Pass& pass) const {
-    return {pass.batch, in_channels_, channels_, groups_, window_};
+    return {pass.batch, in_channels_, channels_, groups_, window_, pass.dy_density};
   }
 
   int channels_ = 0;
   Sliding sliding_;
   int groups_ = 1;
   bool bias_ = true;
+  Init init_ = Init::pytorch;
   int in_channels_ = 0;
   Window window_;
 };

@@ -11,6 +11,8 @@ class DropoutLayer final : public Layer {
 
   Shape connect(const std::vector<Shape>& inputs) override { return inputs[0]; }
 
+  double dx_density(double dy_density) const override { return dy_density; }
+
   View forward(Pass& pass) const override { return mask(pass, pass.inputs[0]); }
   std::vector<View> backward(Pass& pass, View dy) const override { return {mask(pass, dy)}; }
 

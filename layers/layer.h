@@ -10,17 +10,36 @@
 
 namespace lockstep {
 
+/// How a layer's weights start. All but the first start its bias at zero.
+enum class Init : std::uint8_t { pytorch, lecun_uniform, xavier_uniform, kaiming_normal, zeros };
+
+inline Field init_field(Init& init) {
+  return optional(
+      "init",
+      choice(init, {"pytorch", "lecun_uniform", "xavier_uniform", "kaiming_normal", "zeros"}),
+      "How its weights start; see [Configs](configs.md#starting-weights).");
+}
+
 /// A learned tensor. Files hold it as `rows` x C, H, W, and a program as `rows` x H, W, C.
 struct Parameter {
   std::string name;         ///< "weight" from a layer; the graph makes it "conv1.weight".
   std::vector<Index> dims;  ///< PyTorch's.
   Index rows = 1;
   Shape row{1};
+  Init init = Init::pytorch;
   Index fan_in = 1;
+  Index fan_out = 1;
   Index offset = 0;  ///< In the arena, in floats; the graph sets it.
 
   Index size() const { return rows * row.size(); }
 };
+
+/// A layer's weight and, if it has one, the bias that goes with it.
+inline std::vector<Parameter> with_bias(const Parameter& weight, bool bias) {
+  if (!bias) return {weight};
+  const Init init = weight.init == Init::pytorch ? Init::pytorch : Init::zeros;
+  return {weight, {"bias", {weight.rows}, weight.rows, {1}, init, weight.fan_in, weight.fan_out}};
+}
 
 /// One layer's part in one program. The layer emits its ops through it.
 struct Pass {
@@ -37,6 +56,7 @@ struct Pass {
   std::vector<View> parameters{};
   std::vector<View> gradients{};
   bool needs_input_gradient = false;
+  double dy_density = 0;      ///< The share of the output's gradient that may not be zero.
   bool absorbs_relu = false;  ///< Forward also does the ReLU that follows it.
 
   View output{};  ///< What forward returned.
@@ -78,6 +98,8 @@ class Layer {
   /// Per sample, in forward.
   virtual double multiply_adds() const { return 0; }
 
+  /// The share of an input's gradient that may not be zero, given that of the output's.
+  virtual double dx_density(double /*dy_density*/) const { return 1; }
   virtual bool is_relu() const { return false; }
   virtual bool can_absorb_relu() const { return false; }
 

@@ -8,7 +8,7 @@ class Linear final : public Layer {
  public:
   Fields fields() override {
     return {required("units", integer(units_, 1), "Outputs."),
-            optional("bias", flag(bias_), "Whether to add a learned bias.")};
+            optional("bias", flag(bias_), "Whether to add a learned bias."), init_field(init_)};
   }
 
   Shape connect(const std::vector<Shape>& inputs) override {
@@ -17,9 +17,8 @@ class Linear final : public Layer {
   }
 
   std::vector<Parameter> parameters() const override {
-    std::vector<Parameter> all{{"weight", {units_, input_.size()}, units_, input_, input_.size()}};
-    if (bias_) all.push_back({"bias", {units_}, units_, {1}, input_.size()});
-    return all;
+    return with_bias(
+        {"weight", {units_, input_.size()}, units_, input_, init_, input_.size(), units_}, bias_);
   }
 
   double multiply_adds() const override { return static_cast<double>(input_.size()) * units_; }
@@ -63,6 +62,7 @@ class Linear final : public Layer {
  private:
   int units_ = 0;
   bool bias_ = true;
+  Init init_ = Init::pytorch;
   Shape input_;
 };
 

@@ -117,11 +117,15 @@ class Builder {
     // For each node, the gradient that each of its readers sends back.
     std::vector<std::vector<View>> arrivals(nodes_.size());
     arrivals.back().push_back(dlogits);
+    passes_.back().dy_density = 1;
     for (std::size_t i = nodes_.size() - 1; i > 0; --i) {
       if (!needs_gradient(i)) continue;
       const Node& node = nodes_[i];
       const std::vector<View> sent = node.layer->backward(passes_[i], passes_[i].sum(arrivals[i]));
-      for (std::size_t j = 0; j < sent.size(); ++j) arrivals[node.inputs[j]].push_back(sent[j]);
+      for (std::size_t j = 0; j < sent.size(); ++j) {
+        arrivals[node.inputs[j]].push_back(sent[j]);
+        passes_[node.inputs[j]].dy_density += node.layer->dx_density(passes_[i].dy_density);
+      }
 
       if (options_.reduce && !node.parameters.empty() && arena_end(node) == bucket->end) {
         program_.instructions.push_back(

@@ -38,6 +38,12 @@ class Pool final : public Layer {
     return {pool_.channels, pool_.window.output()};
   }
 
+  double dx_density(double /*dy_density*/) const override {
+    if (pool_.kind != Pooling::Kind::max) return 1;
+    return static_cast<double>(pool_.window.output().area()) /
+           static_cast<double>(pool_.window.input().area());
+  }
+
   View forward(Pass& pass) const override {
     const View y = pass.new_output();
     if (pool_.kind == Pooling::Kind::max && pass.needs_input_gradient) {

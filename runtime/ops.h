@@ -36,6 +36,12 @@ struct Convolution {
   int out_channels = 1;
   int groups = 1;
   Window window;
+  /// The share of dy that is expected not to be zero. It only guides the choice of algorithm.
+  double dy_density = 1;
+
+  /// The size of one filter.
+  Index taps() const { return window.kernel().area() * (in_channels / groups); }
+  bool plain() const { return groups == 1 && window.y.dilation == 1 && window.x.dilation == 1; }
 };
 
 struct ConvForward {

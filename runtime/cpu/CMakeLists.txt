@@ -1,6 +1,6 @@
 lockstep_library(cpu
   SOURCES convolution.cpp cpu_backend.cpp map_loops.cpp matmul.cpp onednn.cpp reduce_loops.cpp
-          window_loops.cpp
+          sparse_convolution.cpp thin_convolution.cpp window_loops.cpp
   PUBLIC lockstep::runtime
   PRIVATE DNNL::dnnl hwy::hwy OpenMP::OpenMP_CXX)
 

@@ -1,5 +1,7 @@
 #include "runtime/cpu/kernels.h"
 #include "runtime/cpu/onednn.h"
+#include "runtime/cpu/sparse_convolution.h"
+#include "runtime/cpu/thin_convolution.h"
 
 namespace lockstep::cpu {
 namespace {
@@ -43,6 +45,7 @@ struct Geometry {
 }  // namespace
 
 Kernel prepare(const ConvForward& op) {
+  if (is_thin(op.conv)) return prepare_thin(op);
   const Geometry g(op.conv);
   const auto bias = op.bias ? Description({op.conv.out_channels}, f32, Tag::x) : Description();
   const auto primitive = g.forward(bias, op.relu);
@@ -54,6 +57,7 @@ Kernel prepare(const ConvForward& op) {
 }
 
 Kernel prepare(const ConvBackwardData& op) {
+  if (sparse_pays(op.conv)) return prepare_sparse(op);
   const Geometry g(op.conv);
   const dnnl::convolution_backward_data::primitive_desc primitive(
       engine(), direct, g.x, g.any_weight, g.y, g.strides, g.gaps, g.padding, g.padding,
@@ -65,6 +69,10 @@ Kernel prepare(const ConvBackwardData& op) {
 }
 
 Kernel prepare(const ConvBackwardWeights& op) {
+  // Where both apply, short filters give too little work to each nonzero that has to be found.
+  const bool sparse = sparse_pays(op.conv);
+  if (is_thin(op.conv) && (!sparse || op.conv.taps() < 128)) return prepare_thin(op);
+  if (sparse) return prepare_sparse(op);
   const Geometry g(op.conv);
   const dnnl::convolution_backward_weights::primitive_desc primitive(
       engine(), direct, g.x, g.any_weight, g.y, g.strides, g.gaps, g.padding, g.padding,

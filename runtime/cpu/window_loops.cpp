@@ -56,35 +56,46 @@ void pool_rows(const PoolForward& op, const Addresses& at, Range rows) {
   }
 }
 
-/// Each input gathers from the windows over it, so no two threads write to the same place.
+/// Each row of inputs takes its part from the windows over it, so threads write apart.
 template <Pooling::Kind kind>
 void unpool_rows(const PoolBackward& op, const Addresses& at, Range rows) {
   const Pooling pool = op.pool;
-  const float* dy = at.of(op.dy);
-  const auto* cells = at.of<WindowCell>(op.cells);
-  float* dx = at.of(op.dx);
+  const Axis across = pool.window.x;
+  const Index channels = pool.channels;
+  // Then every input has at most one window, and nothing needs adding up.
+  const bool apart = across.kernel <= across.stride && pool.window.y.kernel <= pool.window.y.stride;
   for (Index row = rows.begin; row < rows.end; ++row) {
     const Index sample = row / pool.window.y.input;
     const Index in_y = row % pool.window.y.input;
+    float* dx = at.of(op.dx) + pool.input_at(sample, in_y, 0);
+    std::fill_n(dx, across.input * channels, 0.0F);
     const Range ys = pool.window.y.outputs_of(in_y);
-    for (Index in_x = 0; in_x < pool.window.x.input; ++in_x) {
-      const Range xs = pool.window.x.outputs_of(in_x);
-      for_each_chunk({0, pool.channels}, [&](auto chunk) HWY_ATTR {
-        Vector sum = hn::Zero(floats);
-        for (Index out_y = ys.begin; out_y < ys.end; ++out_y) {
-          for (Index out_x = xs.begin; out_x < xs.end; ++out_x) {
-            const Index out = pool.output_at(sample, out_y, out_x);
-            const Vector gradient = chunk.load(dy + out);
-            if constexpr (kind == Pooling::Kind::max) {
-              const auto winner = hn::PromoteTo(wide_cells, chunk.load(narrow_cells, cells + out));
-              const auto won = winner == hn::Set(wide_cells, pool.cell(out_y, out_x, in_y, in_x));
-              sum = pick(hn::RebindMask(floats, won), sum + gradient, sum);
-            } else {
-              sum = sum + gradient * splat(sum, pool.share(out_y, out_x));
+    for (Index out_y = ys.begin; out_y < ys.end; ++out_y) {
+      const Index first = pool.output_at(sample, out_y, 0);
+      const float* dy = at.of(op.dy) + first;
+      const auto* cells = at.of<WindowCell>(op.cells);
+      for_each_chunk({0, channels}, [=](auto chunk) HWY_ATTR {
+        for (Index out_x = 0; out_x < across.output; ++out_x) {
+          const Range xs = across.inputs_of(out_x);
+          const Vector gradient = chunk.load(dy + out_x * channels);
+          const auto spread = [&](const auto& term_at) HWY_ATTR {
+            for (Index in_x = xs.begin; in_x < xs.end; ++in_x) {
+              float* to = dx + in_x * channels;
+              chunk.store(apart ? term_at(in_x) : chunk.load(to) + term_at(in_x), to);
             }
+          };
+          if constexpr (kind == Pooling::Kind::max) {
+            const auto winner = hn::PromoteTo(
+                wide_cells, chunk.load(narrow_cells, cells + first + out_x * channels));
+            spread([&](Index in_x) HWY_ATTR {
+              const auto won = winner == hn::Set(wide_cells, pool.cell(out_y, out_x, in_y, in_x));
+              return hn::IfThenElseZero(hn::RebindMask(floats, won), gradient);
+            });
+          } else {
+            const Vector share = gradient * splat(gradient, pool.share(out_y, out_x));
+            spread([&](Index /*in_x*/) HWY_ATTR { return share; });
           }
         }
-        chunk.store(sum, dx + pool.input_at(sample, in_y, in_x));
       });
     }
   }

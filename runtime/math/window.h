@@ -21,7 +21,7 @@ struct Axis {
   /// Where window `out` starts; negative inside the padding.
   LOCKSTEP_PORTABLE Index start(Index out) const { return out * stride - padding; }
 
-  // The rest is for pooling, which has no dilation.
+  // The rest assumes no dilation.
 
   /// The inputs under window `out`.
   LOCKSTEP_PORTABLE Range inputs_of(Index out) const {

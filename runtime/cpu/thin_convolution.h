@@ -1,0 +1,38 @@
+#pragma once
+
+#include "runtime/backend.h"
+
+// Direct convolution for inputs of few channels, where oneDNN reaches a fraction of its usual rate.
+namespace lockstep::cpu {
+
+/// Whether these kernels can do the convolution, and should beat oneDNN at it.
+bool is_thin(const Convolution& conv);
+
+Kernel prepare_thin(const ConvForward& op);
+Kernel prepare_thin(const ConvBackwardWeights& op);
+
+/// One thread's part of their workspace.
+struct ThinScratch {
+  static constexpr Index tile = 32;  ///< Two of the widest vectors.
+
+  ThinScratch(const Convolution& conv, std::byte* workspace, Index part)
+      : stride(round_up<Index>(conv.out_channels, tile)),
+        filters(reinterpret_cast<float*>(workspace) + part * floats(conv)),
+        band(filters + conv.taps() * stride),
+        dy_row(band + band_floats(conv)) {}
+
+  static Index band_floats(const Convolution& conv) {
+    const auto& [down, across] = conv.window;
+    return (across.input + Index{2} * across.padding) * conv.in_channels * down.kernel;
+  }
+
+  static Index floats(const Convolution& conv) {
+    const Index rows = conv.taps() + conv.window.x.output + 1;
+    return rows * round_up<Index>(conv.out_channels, tile) + round_up(band_floats(conv), tile);
+  }
+
+  Index stride;
+  float *filters, *band, *dy_row;
+};
+
+}  // namespace lockstep::cpu
