@@ -9,4 +9,4 @@ dependencies:
   - shellcheck=0.11
   - python=3.11
   - mypy=2.3
-  - numpy=2.4
+  - llvm-openmp=22.1

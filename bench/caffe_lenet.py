@@ -44,7 +44,9 @@ def network() -> str:
         ("relu", "ReLU", ""),
         ("fc2", "InnerProduct", learned("inner_product_param", "num_output: 10")),
     ):
-        layers.append(f'name: "{name}" type: "{kind}" bottom: "{previous}" top: "{name}" {settings}')
+        layers.append(
+            f'name: "{name}" type: "{kind}" bottom: "{previous}" top: "{name}" {settings}'
+        )
         previous = name
     scored = 'bottom: "fc2" bottom: "label"'
     layers.append(f'name: "top1" type: "Accuracy" {scored} top: "top1" include {{ phase: TEST }}')

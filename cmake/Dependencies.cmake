@@ -20,7 +20,7 @@ endif()
 
 # Defines `target` for a library that ships no CMake package.
 function(lockstep_import target library include_dir)
-  add_library(${target} UNKNOWN IMPORTED)
+  add_library(${target} SHARED IMPORTED)
   set_target_properties(${target} PROPERTIES
     IMPORTED_LOCATION "${library}" INTERFACE_INCLUDE_DIRECTORIES "${include_dir}")
 endfunction()
@@ -30,3 +30,5 @@ foreach(name hwloc lmdb xxhash)
   find_path(${name}_INCLUDE_DIR ${name}.h REQUIRED)
   lockstep_import(${name}::${name} "${${name}_LIBRARY}" "${${name}_INCLUDE_DIR}")
 endforeach()
+# Some builds of LMDB have no soname, and linking one by its path would fix that path for good.
+set_target_properties(lmdb::lmdb PROPERTIES IMPORTED_NO_SONAME ON)

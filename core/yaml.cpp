@@ -123,7 +123,10 @@ void emit(YAML::Emitter& out, const Value& value, bool in_list) {
 
 /// Anything but a list, a map or a quoted string is taken as typed, so a path may hold '#' or ':'.
 Value parse_argument(const std::string& text, const std::string& argument) {
-  if (text.empty() || text == "null" || text == "~" || text.find_first_of("[{\"'") == 0) {
+  // More likely an unset shell variable than a wish for the default.
+  if (text.empty())
+    throw InputError("{}: the value is missing; to unset a key, give null", argument);
+  if (text == "null" || text == "~" || text.find_first_of("[{\"'") == 0) {
     return Reader(argument, true).parse(text);
   }
   return {.kind = Value::Kind::scalar, .text = text, .place = argument, .overridden = true};

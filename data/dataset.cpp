@@ -92,6 +92,7 @@ Record RecordReader::read(Index index) {
     fail(index, fmt::format("declares {}x{}x{} values but holds {}", datum.channels(),
                             datum.height(), datum.width(), count));
   }
+  if (floats && !all_finite(values)) fail(index, "holds a NaN or an infinity");
   if (datum.has_checksum() && datum.checksum() != record.checksum()) {
     fail(index, "does not match its checksum; the LMDB is damaged, so copy or create it again");
   }

@@ -69,6 +69,8 @@ Safetensors parse(std::string_view file) {
   if (header_bytes > std::min(file.size(), most_header_bytes) || !file.starts_with('{')) {
     throw std::runtime_error("its header is cut short or missing");
   }
+  // The parser would take a zero byte for the end, and pass over what follows.
+  if (file.find('\0') < header_bytes) throw std::runtime_error("its header holds a zero byte");
   Json header = Json::parse(file.substr(0, header_bytes));
   const std::string_view data = file.substr(header_bytes);
 

@@ -67,7 +67,7 @@ Measurement time_steps(Config& config, const Device& device, double seconds, Wor
   return measure(seconds, world, [&](Index step) {
     pipeline.submit(batches.seal({step, static_cast<float>(config.solver.lr),
                                   1.0F / static_cast<float>(shard.global_rows), shard.first_row}));
-    if (pipeline.in_flight() == Pipeline::depth) pipeline.collect();
+    if (pipeline.full()) pipeline.collect();
     return shard.global_rows;
   });
 }

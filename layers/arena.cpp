@@ -97,8 +97,4 @@ Arena from_tensors(const Graph& graph, const Tensors& tensors, const std::string
   return arena;
 }
 
-bool all_finite(std::span<const float> values) {
-  return std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
-}
-
 }  // namespace lockstep

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <span>
 #include <string>
 #include <vector>
 
@@ -26,7 +25,5 @@ void store_tensor(const Parameter& parameter, const Tensor& tensor, const std::s
 /// The reverse of to_tensors. Every parameter must be there.
 Arena from_tensors(const Graph& graph, const Tensors& tensors, const std::string& source,
                    const std::string& prefix = "");
-
-bool all_finite(std::span<const float> values);
 
 }  // namespace lockstep

@@ -40,6 +40,9 @@ class Backend {
   /// For the user: "cpu (2 threads, AVX2)".
   virtual std::string description() const = 0;
 
+  /// Whether a step's work is done by the time that it is queued.
+  virtual bool synchronous() const = 0;
+
   virtual Memory allocate(std::size_t bytes) = 0;
   /// Host memory that a copy can use without holding up the host.
   virtual Memory allocate_host(std::size_t bytes) = 0;

@@ -22,6 +22,9 @@ class Pipeline {
 
   int in_flight() const { return static_cast<int>(submitted_ - collected_); }
 
+  /// Whether to collect before the next submit.
+  bool full() const { return in_flight() >= (backend_.synchronous() ? 1 : depth); }
+
   /// Queues a step; fewer than `depth` may be in flight. `input` is from allocate_host, and must
   /// stay as it is until the step is collected.
   void submit(const std::byte* input);

@@ -68,6 +68,11 @@ Datasets open_datasets(Config& config, bool needed, World& world, Console& conso
     if (!datasets.train) return;
     const Dataset& train = *datasets.train;
     if (datasets.test) check_same_classes(train.info().class_names, train.name(), *datasets.test);
+    if (datasets.test && datasets.test->type() != train.type()) {
+      throw InputError(
+          "{} and {} hold bytes in one and floats in the other, but share data.normalize",
+          train.name(), datasets.test->name());
+    }
     if (config.data.drop_last && train.size() < config.solver.batch_size) {
       throw InputError("{}: its {} fill no batch of {}, and data.drop_last is set", train.name(),
                        counted(train.size(), "record"), config.solver.batch_size);

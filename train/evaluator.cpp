@@ -35,7 +35,7 @@ Tally Evaluator::run(const std::function<void(double)>& on_batch) {
       world_.together([&] { feed.fetch(); });
       feed.submit();
     }
-    if (feed.submitted() == std::min(batches, feed.collected() + Pipeline::depth)) {
+    if (feed.full() || feed.submitted() == batches) {
       feed.collect(tally);
       on_batch(static_cast<double>(feed.collected()) / static_cast<double>(batches));
     }

@@ -45,6 +45,8 @@ class Feed {
   Index submitted() const { return submitted_; }
   Index collected() const { return submitted_ - pipeline_.in_flight(); }
 
+  bool full() const { return pipeline_.full(); }
+
   /// Waits for the next step's batch. Bad data shows here, before the device sees it.
   void fetch() { loader_.wait(submitted_); }
   void submit(double learning_rate = 0);

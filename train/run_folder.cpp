@@ -11,7 +11,13 @@
 
 namespace lockstep {
 
+namespace {
+
 namespace fs = std::filesystem;
+
+constexpr const char* config_heading = "# The config of this run, as Lockstep resolved it.";
+
+}  // namespace
 
 RunFolder::RunFolder(const Config& config, Console& console)
     : config_(config), console_(console), path_(config.run.dir) {
@@ -55,10 +61,17 @@ void RunFolder::check_unsaved_results() const {
   const bool has_metrics = fs::exists(metrics_path()) && !fs::is_empty(metrics_path());
   if (!fs::exists(config_path())) {
     if (has_model || has_metrics) refuse("it holds results, but no config.yaml to tell whose");
-  } else if (has_model || has_metrics || !damaged_.empty()) {
-    const Config earlier = read_config(load_yaml(config_path()));
-    compare(earlier, !has_model || earlier.solver.total_steps(1) == 0);
+    return;
   }
+  if (!read_file(config_path()).starts_with(config_heading)) {
+    refuse("it holds a config.yaml that Lockstep did not write, and would replace");
+  }
+  if (!has_model && !has_metrics && damaged_.empty()) return;
+  const Config earlier = read_config(load_yaml(config_path()));
+  if (earlier.data.train != config_.data.train) {
+    refuse(fmt::format("its run was trained on {}", earlier.data.train));
+  }
+  compare(earlier, !has_model || earlier.solver.total_steps(1) == 0);
 }
 
 void RunFolder::compare(const Config& earlier, bool may_change_length) const {
@@ -96,7 +109,8 @@ void RunFolder::begin() {
   if (errno == ENOSPC || errno == EFBIG || errno == EDQUOT) {
     throw_system_error(checkpoints(), "no room for a checkpoint of " + format_bytes(bytes));
   }
-  write_atomically(config_path(), to_yaml(config_.resolved()));
+  write_atomically(config_path(),
+                   fmt::format("{}\n{}", config_heading, to_yaml(config_.resolved())));
 }
 
 void RunFolder::save(const Checkpoint& checkpoint) const {

@@ -35,8 +35,11 @@ class Trainer {
   ExitStatus run() {
     recorder_.restore(replica_);
     if (step_ < steps_) {
+      const Index first = step_;
       announce();
       run_steps();
+      console_.note("Trained {} in {}", counted(step_ - first, "step"),
+                    format_duration(progress_.seconds()));
     }
     // Saved before the evaluation, so that nothing it meets can cost any training.
     save();
@@ -45,10 +48,7 @@ class Trainer {
       return ExitStatus::stopped;
     }
     recorder_.save_model();
-    const double seconds = progress_.seconds();
-    const std::optional<Tally> tally = evaluate();
-    console_.note("Finished {} in {}", counted(steps_, "step"), format_duration(seconds));
-    if (tally) console_.result("Test: {}", to_string(*tally));
+    if (const auto tally = evaluate()) console_.result("Test: {}", to_string(*tally));
     console_.result("Model: {}", (Path(config_.run.dir) / "model.safetensors").string());
     return ExitStatus::done;
   }
@@ -66,7 +66,7 @@ class Trainer {
     const int batch = sampler_.shard(0).global_rows;
     const int fewest = batch / world_.size();
     const int most = sampler_.capacity();
-    console_.note("Training {} on {} for {} ({:.4g} epochs), batch {}{}",
+    console_.note("Training {} on {} for {} (epochs: {:.4g}), batch {}{}",
                   counted(config_.model.graph.parameter_count(), "parameter"),
                   counted(sampler_.samples, "sample"), counted(steps_, "step"),
                   static_cast<double>(steps_) / static_cast<double>(sampler_.steps_per_epoch()),
@@ -94,11 +94,11 @@ class Trainer {
     }
   }
 
-  /// Queues one step. The device then has two, and the host waits for the older.
+  /// Queues one step. A GPU then has two, and the host waits for the older.
   void advance() {
     world_.together([this] { feed_->fetch(); });
     feed_->submit(learning_rate(feed_->submitted()));
-    if (feed_->submitted() - step_ == Pipeline::depth) finish_step();
+    if (feed_->full()) finish_step();
 
     const Index step = feed_->submitted();
     const bool evaluates = evaluator_ && step < steps_ && due(config_.run.eval_every, step);

@@ -1,14 +1,15 @@
-# LeNet and its recipe, as in Caffe's MNIST example. Get the data with: lockstep data get mnist
+# LeNet and its recipe, as in Caffe's MNIST example, whose "xavier" filler is lecun_uniform.
+# Get the data with: lockstep data get mnist
 model:
   input: [1, 28, 28]
   layers:
-    - {name: conv1, type: conv, channels: 20, kernel: 5}
+    - {name: conv1, type: conv, channels: 20, kernel: 5, init: lecun_uniform}
     - {type: max_pool, kernel: 2, stride: 2}
-    - {name: conv2, type: conv, channels: 50, kernel: 5}
+    - {name: conv2, type: conv, channels: 50, kernel: 5, init: lecun_uniform}
     - {type: max_pool, kernel: 2, stride: 2}
-    - {name: fc1, type: linear, units: 500}
+    - {name: fc1, type: linear, units: 500, init: lecun_uniform}
     - {type: relu}
-    - {name: fc2, type: linear, units: 10}
+    - {name: fc2, type: linear, units: 10, init: lecun_uniform}
   loss: softmax_cross_entropy
 data:
   train: datasets/mnist/train

@@ -86,6 +86,8 @@ class CpuBackend final : public Backend {
                        best == "AVX3" ? "AVX-512" : best);
   }
 
+  bool synchronous() const override { return true; }
+
   Memory allocate(std::size_t bytes) override {
     // Huge pages spare the TLB, but only whole, aligned ones are given.
     constexpr std::size_t huge_page = 2 << 20;

@@ -78,6 +78,8 @@ class CudaBackend final : public Backend {
     return fmt::format("cuda:{} ({})", device, properties.name);
   }
 
+  bool synchronous() const override { return false; }
+
   Memory allocate(std::size_t bytes) override {
     void* address = nullptr;
     const cudaError_t status = cudaMalloc(&address, std::max(bytes, alignment));

@@ -1,0 +1,10 @@
+#!/usr/bin/env bash
+# ./run test, after the build.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+ctest --test-dir build --output-on-failure --no-tests=error
+if [[ -e /dev/nvidiactl && $(lockstep --version) == *cuda* ]]; then
+  scripts/gpu_check.sh
+fi
+python -m pytest

@@ -1,0 +1,111 @@
+#include <gtest/gtest.h>
+
+#include <cstring>
+
+#include "comm/cuda_module.h"
+#include "runtime/cpu/cpu_backend.h"
+#include "runtime/pipeline.h"
+#include "tests/device/device.h"
+#include "tests/support/op_cases.h"
+#include "tests/support/parity.h"
+#include "tests/support/sample_network.h"
+
+namespace lockstep::test {
+namespace {
+
+std::unique_ptr<Backend> open_backend(Collective* collective = nullptr) {
+  if (!on_gpu()) return make_cpu_backend(2, collective);
+  return load_cuda_module().open(0, {.through_hosts = collective});
+}
+
+/// As if a second rank had the same gradients.
+class Doubling final : public Collective {
+  struct Sum final : Reduction {
+    explicit Sum(std::span<float> memory) : values(memory) {}
+    void start() override {}
+    void progress() override {}
+    void wait() override {
+      for (float& value : values) value *= 2;
+    }
+    std::span<float> values;
+  };
+
+  std::unique_ptr<Reduction> plan_sum(std::span<float> values) override {
+    return std::make_unique<Sum>(values);
+  }
+};
+
+SampleNetwork trainable(bool reduce) {
+  return {{3, {12, 10}}, branching_layers, {.batch = 6, .training = true, .reduce = reduce}, true};
+}
+
+constexpr int steps = 5;
+
+std::vector<float> train(const SampleNetwork& sample, Backend& backend, bool captured) {
+  Executor executor(make_plan(sample.network.program, backend), backend);
+  executor.write(sample.network.weights, sample.weights.data());
+  for (int step = 0; step < steps; ++step) {
+    executor.write(sample.network.input, sample.input(step).data());
+    captured ? executor.run() : executor.run_uncaptured();
+  }
+  return read_floats(executor, sample.network.weights);
+}
+
+class Ops : public testing::TestWithParam<std::string> {};
+
+TEST_P(Ops, MatchTheReference) { expect_family_matches_reference(GetParam(), *open_backend()); }
+
+INSTANTIATE_TEST_SUITE_P(All, Ops, testing::ValuesIn(op_families()),
+                         [](const auto& test) { return test.param; });
+
+TEST(Gradients, MatchFiniteDifferences) {
+  expect_gradients_match_finite_differences(*open_backend());
+}
+
+TEST(Replay, GivesTheBitsOfPlainLaunches) {
+  const auto backend = open_backend();
+  const SampleNetwork sample = trainable(false);
+  const std::vector<float> replayed = train(sample, *backend, true);
+  EXPECT_NE(replayed, sample.weights);
+  EXPECT_EQ(replayed, train(sample, *backend, false));
+}
+
+TEST(Replay, ReducesEachBucketBeforeItsUpdate) {
+  Doubling doubling;
+  const auto backend = open_backend(&doubling);
+  const SampleNetwork sample = trainable(true);
+  ASSERT_GT(sample.network.buckets.size(), 1);
+  const std::vector<float> replayed = train(sample, *backend, true);
+  EXPECT_EQ(replayed, train(sample, *backend, false));
+
+  // The same program with each reduction as an ordinary op on the compute lane.
+  SampleNetwork serial = trainable(true);
+  for (Instruction& instruction : serial.network.program.instructions) {
+    if (const auto* reduce = std::get_if<Allreduce>(&instruction.op)) {
+      instruction = {Add{reduce->values, reduce->values, reduce->values}};
+    }
+  }
+  EXPECT_EQ(replayed, train(serial, *backend, false));
+}
+
+TEST(Replay, TakesItsInputThroughThePipeline) {
+  const auto backend = open_backend();
+  const SampleNetwork sample = trainable(false);
+  const Network& network = sample.network;
+  Executor executor(make_plan(network.program, *backend), *backend);
+  executor.write(network.weights, sample.weights.data());
+  std::vector<Memory> inputs;
+  for (int step = 0; step < steps; ++step) {
+    inputs.push_back(backend->allocate_host(network.input.bytes));
+    std::memcpy(inputs.back().get(), sample.input(step).data(), network.input.bytes);
+  }
+  Pipeline pipeline(*backend, executor, network.input, network.scores);
+  for (const Memory& input : inputs) {
+    if (pipeline.in_flight() == Pipeline::depth) pipeline.collect();
+    pipeline.submit(input.get());
+  }
+  EXPECT_EQ(read_floats(executor, network.weights), train(sample, *backend, false));
+}
+
+}  // namespace
+}  // namespace lockstep::test

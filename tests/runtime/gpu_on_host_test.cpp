@@ -1,0 +1,91 @@
+// The CUDA backend's own kernels, over their real launch geometry, and its translation of matrix
+// products for cuBLASLt. None of it needs CUDA.
+#include <gtest/gtest.h>
+
+#include <algorithm>
+
+#include "runtime/cuda/column_major.h"
+#include "runtime/cuda/lowering.h"
+#include "tests/support/op_cases.h"
+#include "tests/support/parity.h"
+#include "tests/support/wrapped_backend.h"
+
+namespace lockstep::test {
+namespace {
+
+struct HostLauncher {
+  /// Backwards, since a GPU promises no order.
+  template <class Body>
+  void operator()(cuda::Grid grid, const Body& body) const {
+    ASSERT_GT(grid.blocks(), 0) << "CUDA refuses an empty grid";
+    for (Index block = grid.blocks() - 1; block >= 0; --block) {
+      for (Index thread = cuda::Grid::threads - 1; thread >= 0; --thread) {
+        grid.run_thread(block, thread, body);
+      }
+    }
+  }
+};
+
+/// cublasLtMatmul as its documentation defines it.
+void column_major_product(const MatMul& op, const Addresses& at) {
+  const auto [a, b, c] = cuda::column_major(op);
+  const auto element = [&](const cuda::ColumnMajor& matrix, Index row, Index column) {
+    if (matrix.transposed) std::swap(row, column);
+    return at.of(matrix.view)[column * matrix.rows + row];
+  };
+  const Index depth = a.transposed ? a.rows : a.columns;
+  ASSERT_EQ(c.rows, a.transposed ? a.columns : a.rows);
+  ASSERT_EQ(c.columns, b.transposed ? b.rows : b.columns);
+  ASSERT_EQ(depth, b.transposed ? b.columns : b.rows);
+  for (Index column = 0; column < c.columns; ++column) {
+    for (Index row = 0; row < c.rows; ++row) {
+      float sum = op.bias ? at.of(op.bias)[row] : 0;
+      for (Index i = 0; i < depth; ++i) sum += element(a, row, i) * element(b, i, column);
+      at.of(c.view)[column * c.rows + row] = op.relu ? std::max(sum, 0.0F) : sum;
+    }
+  }
+}
+
+class GpuOnHost final : public WrappedBackend {
+ public:
+  Kernel prepare(const Op& op, Lane lane) override {
+    if (const auto* product = std::get_if<MatMul>(&op)) {
+      return {0, [matmul = *product](const Addresses& at) -> Launch {
+                return [=] { column_major_product(matmul, at); };
+              }};
+    }
+    if (const auto* conv = std::get_if<ConvForward>(&op)) {
+      // The CPU stands in for cuDNN.
+      const ConvForward bare{conv->conv, false, conv->x, conv->weight, {}, conv->y};
+      return cuda::in_sequence({WrappedBackend::prepare(bare, lane), lower_(*conv)});
+    }
+    return std::visit(
+        [&](const auto& any) {
+          if constexpr (std::is_invocable_v<decltype(lower_), decltype(any)>) {
+            return lower_(any);
+          } else {
+            return WrappedBackend::prepare(any, lane);
+          }
+        },
+        op);
+  }
+
+ private:
+  cuda::Lowering<HostLauncher> lower_{{}};
+};
+
+TEST(GpuOnHost, OpsMatchTheReference) {
+  GpuOnHost backend;
+  for (const std::string& family : op_families()) {
+    SCOPED_TRACE(family);
+    if (!family.starts_with("conv_backward")) expect_family_matches_reference(family, backend);
+  }
+}
+
+TEST(GpuOnHost, GradientsMatchFiniteDifferences) {
+  GpuOnHost backend;
+  expect_gradients_match_finite_differences(backend);
+}
+
+}  // namespace
+}  // namespace lockstep::test

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "runtime/backend.h"
+
+// One table of cases serves the CPU, the GPU, the GPU's kernels on the host, and cuDNN's planner.
+// To cover a new op, add a family to op_cases.cpp and its fp64 form to reference.cpp.
+namespace lockstep::test {
+
+struct OpCase {
+  enum class Holds : std::uint8_t { floats, cells, scores };
+  struct Output {
+    View view;
+    Holds holds;
+  };
+
+  std::string name;
+  Program program{};  ///< Every buffer is persistent, and starts with its input or with NaNs.
+  std::vector<Output> outputs{};
+};
+
+std::vector<std::string> op_families();
+std::vector<OpCase> op_cases(const std::string& family);
+
+}  // namespace lockstep::test

@@ -1,0 +1,143 @@
+#include "tests/support/parity.h"
+
+#include <fmt/format.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "tests/support/op_cases.h"
+#include "tests/support/reference.h"
+#include "tests/support/sample_network.h"
+
+namespace lockstep::test {
+namespace {
+
+void expect_output(const OpCase::Output& output, Executor& executor, Reference& reference) {
+  const View& view = output.view;
+  if (output.holds == OpCase::Holds::floats) {
+    expect_close(read_floats(executor, view), reference.values(view));
+  } else if (output.holds == OpCase::Holds::cells) {
+    std::vector<WindowCell> cells(view.bytes / sizeof(WindowCell));
+    executor.read(view, cells.data());
+    EXPECT_TRUE(std::equal(cells.begin(), cells.end(), reference.raw<WindowCell>(view)));
+  } else {
+    std::vector<Score> scores(view.bytes / sizeof(Score));
+    executor.read(view, scores.data());
+    for (std::size_t row = 0; row < scores.size(); ++row) {
+      const double loss = reference.values(view)[2 * row];
+      EXPECT_NEAR(scores[row].loss, loss, 1e-6 * (1 + loss)) << "row " << row;
+      EXPECT_EQ(scores[row].place, reference.raw<Score>(view)[row].place) << "row " << row;
+    }
+  }
+}
+
+void expect_case(const OpCase& test, Backend& backend) {
+  Executor executor(make_plan(test.program, backend), backend);
+  // The capture's warm-up may have changed them.
+  for (std::size_t i = 0; i < test.program.buffers.size(); ++i) {
+    const Buffer& buffer = test.program.buffers[i];
+    executor.write({static_cast<int>(i), 0, buffer.bytes}, buffer.initial.data());
+  }
+  executor.run();
+  Reference reference(test.program);
+  reference.run();
+  for (const OpCase::Output& output : test.outputs) {
+    SCOPED_TRACE(fmt::format("buffer {}", output.view.buffer));
+    expect_output(output, executor, reference);
+  }
+}
+
+void expect_gradients(const Shape& input, const std::string& layers, Backend& backend) {
+  const SampleNetwork sample(input, layers, {.batch = 4, .training = true});
+  const Network& network = sample.network;
+  Executor executor(make_plan(network.program, backend), backend);
+  executor.write(network.weights, sample.weights.data());
+  executor.write(network.input, sample.input(0).data());
+  executor.run();
+  const std::vector<float> gradients = read_floats(executor, network.gradients);
+
+  // Unfused, and cut off after the loss, so that it owes nothing to any backward op.
+  Network plain =
+      SampleNetwork(input, layers, {.batch = 4, .training = true, .fuse = false}).network;
+  auto& ops = plain.program.instructions;
+  while (!std::holds_alternative<SoftmaxCrossEntropy>(ops.back().op)) ops.pop_back();
+  Reference reference(plain.program);
+  reference.write(plain.weights, sample.weights.data());
+  reference.write(plain.input, sample.input(0).data());
+  const auto loss_with = [&](Index i, double change) {
+    reference.values(plain.weights)[i] = sample.weights[i] + change;
+    reference.run();
+    reference.values(plain.weights)[i] = sample.weights[i];
+    const auto scores = reference.values(plain.scores);
+    return (scores[0] + scores[2] + scores[4]) / 3;
+  };
+
+  for (const Parameter& parameter : sample.graph.parameters()) {
+    SCOPED_TRACE(parameter.name);
+    const Index probes = std::min<Index>(parameter.size(), 12);
+    std::vector<float> found;
+    std::vector<double> expected;
+    for (Index probe = 0; probe < probes; ++probe) {
+      const Range share = share_of(parameter.size(), probe, probes);
+      const Index i = parameter.offset + share.begin + Random(3).bits(probe) % share.size();
+      // So small a step all but never crosses a kink.
+      constexpr double step = 1e-7;
+      found.push_back(gradients[i]);
+      expected.push_back((loss_with(i, step) - loss_with(i, -step)) / (2 * step));
+    }
+    EXPECT_NE(std::ranges::count(found, 0.0F), probes) << "every probe is zero";
+    expect_close(found, expected);
+  }
+}
+
+/// Reports an exception as a failure, so that the cases after it still run.
+template <class Work>
+void as_case(const std::string& name, const Work& work) {
+  SCOPED_TRACE(name);
+  try {
+    work();
+  } catch (const std::exception& error) {
+    ADD_FAILURE() << error.what();
+  }
+}
+
+}  // namespace
+
+void expect_close(std::span<const float> found, std::span<const double> expected) {
+  ASSERT_EQ(found.size(), expected.size());
+  double largest = 0;
+  for (const double value : expected) largest = std::fmax(largest, std::abs(value));
+  const double tolerance = 2e-5 * largest + 1e-30;
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    if (std::isnan(expected[i]) && std::isnan(found[i])) continue;
+    ASSERT_NEAR(found[i], expected[i], tolerance) << "at " << i << " of " << found.size();
+  }
+}
+
+void expect_family_matches_reference(const std::string& family, Backend& backend) {
+  const std::vector<OpCase> cases = op_cases(family);
+  EXPECT_FALSE(cases.empty());
+  for (const OpCase& test : cases) as_case(test.name, [&] { expect_case(test, backend); });
+}
+
+void expect_gradients_match_finite_differences(Backend& backend) {
+  for (const char* middle :
+       {"{type: conv, channels: 17, kernel: [3, 2], stride: [2, 1], padding: 1}",
+        "{type: conv, channels: 9, kernel: 2, dilation: 2, groups: 3, bias: false}",
+        "{type: conv, channels: 19, kernel: 3}, {type: relu}, {type: max_pool, kernel: 2}",
+        "{type: max_pool, kernel: 3, stride: 2, padding: 1, ceil_mode: true}",
+        "{type: avg_pool, kernel: 3, stride: 2, padding: 1, ceil_mode: true}",
+        "{type: avg_pool, kernel: [2, 3], padding: 1, count_include_pad: false}",
+        "{type: linear, units: 13}, {type: relu}", "{type: linear, units: 7, bias: false}",
+        "{type: relu}", "{type: leaky_relu, negative_slope: 0.3}", "{type: sigmoid}",
+        "{type: tanh}", "{type: gelu}", "{type: silu}", "{type: dropout, p: 0.4}",
+        "{type: tanh}, {type: add, from: [conv1, tanh1, conv1]}"}) {
+    const std::string layers = fmt::format(
+        "[{{type: conv, channels: 6, kernel: 2}}, {}, {{type: linear, units: 5}}]", middle);
+    as_case(middle, [&] { expect_gradients({3, {9, 8}}, layers, backend); });
+  }
+  as_case("branching", [&] { expect_gradients({3, {7, 6}}, branching_layers, backend); });
+}
+
+}  // namespace lockstep::test

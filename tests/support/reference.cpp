@@ -1,0 +1,287 @@
+#include "tests/support/reference.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <numbers>
+#include <numeric>
+
+namespace lockstep::test {
+namespace {
+
+struct Tap {
+  Index input;   ///< A pixel's number over the whole batch.
+  Index output;  ///< Likewise.
+  int cell;
+  int cells_in_padded_picture;
+};
+
+/// Visits every pair of an output pixel and an input pixel under its window.
+template <class Visit>
+void for_each_tap(int batch, const Window& window, const Visit& visit) {
+  const auto& [v, h] = window;
+  for (Index out = 0; out < Index{batch} * v.output * h.output; ++out) {
+    const Index sample = out / h.output / v.output;
+    const Index top = out / h.output % v.output * v.stride - v.padding;
+    const Index left = out % h.output * h.stride - h.padding;
+    const Index cells = (std::min<Index>(top + v.kernel, v.input + v.padding) - top) *
+                        (std::min<Index>(left + h.kernel, h.input + h.padding) - left);
+    for (int cell = 0; cell < v.kernel * h.kernel; ++cell) {
+      const Index y = top + Index{cell / h.kernel} * v.dilation;
+      const Index x = left + Index{cell % h.kernel} * h.dilation;
+      if (y < 0 || y >= v.input || x < 0 || x >= h.input) continue;
+      visit(Tap{(sample * v.input + y) * h.input + x, out, cell, static_cast<int>(cells)});
+    }
+  }
+}
+
+/// Visits the places in x, weight and y of every product in a convolution.
+template <class Visit>
+void for_each_product(const Convolution& conv, const Visit& visit) {
+  const Index depth = conv.in_channels / conv.groups;
+  const Index cells = Index{conv.window.y.kernel} * conv.window.x.kernel;
+  for_each_tap(conv.batch, conv.window, [&](const Tap& tap) {
+    for (Index k = 0; k < conv.out_channels; ++k) {
+      const Index group = k / (conv.out_channels / conv.groups);
+      for (Index c = 0; c < depth; ++c) {
+        visit(tap.input * conv.in_channels + group * depth + c, (k * cells + tap.cell) * depth + c,
+              tap.output * conv.out_channels + k);
+      }
+    }
+  });
+}
+
+std::vector<double> divisors_of(const Pooling& pool) {
+  std::vector<double> divisors(pool.batch * pool.window.output().area());
+  for_each_tap(pool.batch, pool.window, [&](const Tap& tap) {
+    double& divisor = divisors[tap.output];
+    divisor = pool.count_padding ? tap.cells_in_padded_picture : divisor + 1;
+  });
+  return divisors;
+}
+
+double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
+double normal_cdf(double x) { return std::erfc(-x / std::numbers::sqrt2) / 2; }
+
+double activated(const Activation& activation, double x) {
+  switch (activation.kind) {
+    case Activation::Kind::relu:
+      return std::max(x, 0.0);
+    case Activation::Kind::leaky_relu:
+      return x > 0 ? x : x * activation.negative_slope;
+    case Activation::Kind::sigmoid:
+      return sigmoid(x);
+    case Activation::Kind::tanh:
+      return std::tanh(x);
+    case Activation::Kind::gelu:
+      return x * normal_cdf(x);
+    case Activation::Kind::silu:
+      return x * sigmoid(x);
+  }
+  return NAN;
+}
+
+double slope(const Activation& activation, double kept) {
+  switch (activation.kind) {
+    case Activation::Kind::relu:
+      return kept > 0 ? 1 : 0;
+    case Activation::Kind::leaky_relu:
+      return kept > 0 ? 1 : activation.negative_slope;
+    case Activation::Kind::sigmoid:
+      return kept - kept * kept;
+    case Activation::Kind::tanh:
+      return (1 - kept) * (1 + kept);
+    case Activation::Kind::gelu:
+      return normal_cdf(kept) + kept * std::exp(-kept * kept / 2) / std::sqrt(2 * std::numbers::pi);
+    case Activation::Kind::silu:
+      return sigmoid(kept) + kept * sigmoid(kept) * sigmoid(-kept);
+  }
+  return NAN;
+}
+
+void finish(std::span<double> y, std::span<const double> bias, bool relu) {
+  for (std::size_t i = 0; i < y.size(); ++i) {
+    if (!bias.empty()) y[i] += bias[i % bias.size()];
+    if (relu) y[i] = std::max(y[i], 0.0);
+  }
+}
+
+}  // namespace
+
+Reference::Reference(Program program) : program_(std::move(program)) {
+  for (const Buffer& buffer : program_.buffers) {
+    bytes_.emplace_back(round_up(buffer.bytes, sizeof(float)));
+    doubles_.emplace_back(bytes_.back().size() / sizeof(float));
+    const View all{static_cast<int>(bytes_.size()) - 1, 0, buffer.bytes};
+    if (!buffer.initial.empty()) write(all, buffer.initial.data());
+  }
+}
+
+void Reference::write(const View& view, const void* from) {
+  std::memcpy(raw<std::byte>(view), from, view.bytes);
+  std::copy_n(raw<float>(view), view.floats(), values(view).begin());
+}
+
+void Reference::run() {
+  for (const Instruction& instruction : program_.instructions) {
+    std::visit([this](const auto& op) { this->apply(op); }, instruction.op);
+  }
+}
+
+std::span<double> Reference::zeroed(const View& view) {
+  std::ranges::fill(values(view), 0);
+  return values(view);
+}
+
+void Reference::apply(const Normalize& op) {
+  const Index area = op.shape.extent.area();
+  const Index channels = op.shape.channels;
+  for (Index i = 0; i < op.y.floats(); ++i) {
+    const Index c = i / area % channels;
+    const double pixel =
+        op.source == DataType::uint8 ? raw<std::uint8_t>(op.pixels)[i] : values(op.pixels)[i];
+    values(op.y)[(i / area / channels * area + i % area) * channels + c] =
+        (pixel - values(op.mean)[c]) / values(op.deviation)[c];
+  }
+}
+
+void Reference::apply(const ConvForward& op) {
+  const auto x = values(op.x);
+  const auto weight = values(op.weight);
+  const auto y = zeroed(op.y);
+  for_each_product(op.conv, [&](Index i, Index w, Index o) { y[o] += x[i] * weight[w]; });
+  finish(y, op.bias ? values(op.bias) : std::span<double>(), op.relu);
+}
+
+void Reference::apply(const ConvBackwardData& op) {
+  const auto dy = values(op.dy);
+  const auto weight = values(op.weight);
+  const auto dx = zeroed(op.dx);
+  for_each_product(op.conv, [&](Index i, Index w, Index o) { dx[i] += dy[o] * weight[w]; });
+}
+
+void Reference::apply(const ConvBackwardWeights& op) {
+  const auto x = values(op.x);
+  const auto dy = values(op.dy);
+  const auto dweight = zeroed(op.dweight);
+  for_each_product(op.conv, [&](Index i, Index w, Index o) { dweight[w] += x[i] * dy[o]; });
+}
+
+void Reference::apply(const MatMul& op) {
+  const auto a = values(op.a);
+  const auto b = values(op.b);
+  const auto c = zeroed(op.c);
+  for (Index i = 0; i < op.m; ++i) {
+    for (Index j = 0; j < op.n; ++j) {
+      for (Index l = 0; l < op.k; ++l) {
+        c[i * op.n + j] += a[op.transpose_a ? l * op.m + i : i * op.k + l] *
+                           b[op.transpose_b ? j * op.k + l : l * op.n + j];
+      }
+    }
+  }
+  finish(c, op.bias ? values(op.bias) : std::span<double>(), op.relu);
+}
+
+void Reference::apply(const ColumnSum& op) {
+  const auto sums = zeroed(op.sums);
+  for (Index i = 0; i < op.x.floats(); ++i) sums[i % sums.size()] += values(op.x)[i];
+}
+
+void Reference::apply(const PoolForward& op) {
+  const Index channels = op.pool.channels;
+  const bool max = op.pool.kind == Pooling::Kind::max;
+  const std::vector<double> divisors = divisors_of(op.pool);
+  const auto y = values(op.y);
+  std::ranges::fill(y, max ? -HUGE_VAL : 0);
+  for_each_tap(op.pool.batch, op.pool.window, [&](const Tap& tap) {
+    for (Index c = 0; c < channels; ++c) {
+      const double x = values(op.x)[tap.input * channels + c];
+      const Index out = tap.output * channels + c;
+      if (!max) {
+        y[out] += x / divisors[tap.output];
+      } else if (x > y[out] || std::isnan(x)) {
+        y[out] = x;
+        if (op.cells) raw<WindowCell>(op.cells)[out] = tap.cell;
+      }
+    }
+  });
+}
+
+void Reference::apply(const PoolBackward& op) {
+  const Index channels = op.pool.channels;
+  const std::vector<double> divisors = divisors_of(op.pool);
+  const auto dx = zeroed(op.dx);
+  for_each_tap(op.pool.batch, op.pool.window, [&](const Tap& tap) {
+    for (Index c = 0; c < channels; ++c) {
+      const Index out = tap.output * channels + c;
+      if (op.pool.kind == Pooling::Kind::average) {
+        dx[tap.input * channels + c] += values(op.dy)[out] / divisors[tap.output];
+      } else if (raw<WindowCell>(op.cells)[out] == tap.cell) {
+        dx[tap.input * channels + c] += values(op.dy)[out];
+      }
+    }
+  });
+}
+
+void Reference::apply(const Activate& op) {
+  std::ranges::transform(values(op.x), values(op.y).begin(),
+                         [&](double x) { return activated(op.activation, x); });
+}
+
+void Reference::apply(const ActivateBackward& op) {
+  std::ranges::transform(values(op.kept), values(op.dy), values(op.dx).begin(),
+                         [&](double kept, double dy) { return dy * slope(op.activation, kept); });
+}
+
+void Reference::apply(const Dropout& op) {
+  const Index size = op.x.floats() / op.batch;
+  for (Index i = 0; i < op.x.floats(); ++i) {
+    const float draw = op.rule.stream(*raw<StepState>(op.state), i / size).uniform(i % size);
+    const double p = op.rule.probability;
+    values(op.y)[i] = draw < p ? 0 : values(op.x)[i] / (1 - p);
+  }
+}
+
+void Reference::apply(const Add& op) {
+  std::ranges::transform(values(op.a), values(op.b), values(op.sum).begin(), std::plus());
+}
+
+void Reference::apply(const SoftmaxCrossEntropy& op) {
+  zeroed(op.scores);
+  if (op.dlogits) zeroed(op.dlogits);
+  for (Index row = 0; row < op.batch; ++row) {
+    const int label = raw<std::int32_t>(op.labels)[row];
+    raw<Score>(op.scores)[row].place = 0;
+    if (label == padding_label) continue;
+    const auto logits = values(op.logits).subspan(row * op.classes, op.classes);
+    const double largest = std::ranges::max(logits);
+    double sum = 0;
+    for (const double logit : logits) sum += std::exp(logit - largest);
+    values(op.scores)[2 * row] = std::log(sum) + largest - logits[label];
+
+    std::vector<int> order(op.classes);
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, std::greater(), [&](int c) { return logits[c]; });
+    raw<Score>(op.scores)[row].place =
+        static_cast<int>(std::ranges::find(order, label) - order.begin());
+
+    for (int c = 0; op.dlogits && c < op.classes; ++c) {
+      values(op.dlogits)[row * op.classes + c] =
+          (std::exp(logits[c] - largest) / sum - (c == label ? 1 : 0)) *
+          raw<StepState>(op.state)->sample_weight;
+    }
+  }
+}
+
+void Reference::apply(const SgdUpdate& op) {
+  for (Index i = 0; i < op.weight.floats(); ++i) {
+    double& weight = values(op.weight)[i];
+    double& velocity = values(op.velocity)[i];
+    const double gradient = values(op.gradient)[i] + op.rule.weight_decay * weight;
+    velocity = op.rule.momentum * velocity + gradient;
+    weight -= raw<StepState>(op.state)->learning_rate *
+              (op.rule.nesterov ? gradient + op.rule.momentum * velocity : velocity);
+  }
+}
+
+}  // namespace lockstep::test

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "runtime/program.h"
+
+namespace lockstep::test {
+
+/// Runs a program in fp64, with the plainest loops that the definitions allow. It shares no formula
+/// and no index arithmetic with the backends, other than dropout's random draws.
+class Reference {
+ public:
+  explicit Reference(Program program);
+
+  void write(const View& view, const void* from);
+  void run();
+
+  /// Of a view that holds floats.
+  std::span<double> values(const View& view) {
+    return std::span(doubles_[view.buffer]).subspan(view.offset / sizeof(float), view.floats());
+  }
+
+  /// Of any other view. A Score has its loss in `values` and its place here.
+  template <class T>
+  T* raw(const View& view) {
+    return reinterpret_cast<T*>(bytes_[view.buffer].data() + view.offset);
+  }
+
+ private:
+  void apply(const Normalize& op);
+  void apply(const ConvForward& op);
+  void apply(const ConvBackwardData& op);
+  void apply(const ConvBackwardWeights& op);
+  void apply(const MatMul& op);
+  void apply(const ColumnSum& op);
+  void apply(const PoolForward& op);
+  void apply(const PoolBackward& op);
+  void apply(const Activate& op);
+  void apply(const ActivateBackward& op);
+  void apply(const Dropout& op);
+  void apply(const Add& op);
+  void apply(const SoftmaxCrossEntropy& op);
+  void apply(const Allreduce& /*one rank's sum is itself*/) {}
+  void apply(const SgdUpdate& op);
+
+  std::span<double> zeroed(const View& view);
+
+  Program program_;
+  std::vector<std::vector<std::byte>> bytes_;
+  std::vector<std::vector<double>> doubles_;
+};
+
+}  // namespace lockstep::test

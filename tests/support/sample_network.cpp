@@ -1,0 +1,57 @@
+#include "tests/support/sample_network.h"
+
+#include <cstring>
+
+#include "core/yaml.h"
+#include "train/solver.h"
+
+namespace lockstep::test {
+
+const char* const branching_layers = R"([
+  {name: stem, type: conv, channels: 18, kernel: 3, padding: 1},
+  {name: fork, type: relu},
+  {name: left, type: conv, channels: 18, kernel: 3, padding: 1},
+  {name: gate, type: relu},
+  {name: right, type: conv, channels: 18, kernel: 1, from: fork, bias: false},
+  {type: add, from: [left, gate, right, fork]},
+  {type: conv, channels: 24, kernel: 3},
+  {type: relu},
+  {type: max_pool, kernel: 2},
+  {type: linear, units: 300},
+  {type: relu},
+  {type: dropout, p: 0.25},
+  {type: linear, units: 300},
+  {type: gelu},
+  {type: linear, units: 5}])";
+
+SampleNetwork::SampleNetwork(const Shape& input, const std::string& layers,
+                             const BuildOptions& options, bool updates)
+    : graph(input, parse_yaml(layers, "layers")), weights(initial_weights(graph, Random(1))) {
+  BuildOptions scaled = options;
+  scaled.normalization = {{128}, {40}};
+  network = build_network(graph, scaled);
+  if (updates) add_updates(network, {.momentum = 0.9, .weight_decay = 0.01, .schedule = {}});
+}
+
+std::vector<std::byte> SampleNetwork::input(Index step) const {
+  const Random random = Random(2).child(step);
+  std::vector<std::byte> bytes(network.input.bytes);
+  for (std::size_t i = 0; i < bytes.size(); ++i) bytes[i] = static_cast<std::byte>(random.bits(i));
+  std::vector<std::int32_t> labels(network.labels.floats(), padding_label);
+  for (std::size_t row = 0; row + 1 < labels.size(); ++row) {
+    labels[row] = static_cast<int>(random.child(1).bits(row) % graph.output().shape.channels);
+  }
+  const StepState state{step, 0.05F / static_cast<float>(step + 1),
+                        1.0F / static_cast<float>(labels.size() - 1)};
+  std::memcpy(bytes.data() + network.state.offset, &state, sizeof state);
+  std::memcpy(bytes.data() + network.labels.offset, labels.data(), network.labels.bytes);
+  return bytes;
+}
+
+std::vector<float> read_floats(Executor& executor, const View& view) {
+  std::vector<float> values(view.floats());
+  executor.read(view, values.data());
+  return values;
+}
+
+}  // namespace lockstep::test

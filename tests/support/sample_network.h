@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "layers/arena.h"
+#include "layers/network.h"
+#include "runtime/executor.h"
+
+namespace lockstep::test {
+
+/// The layers of a DAG that has branches, fusable and unfusable ReLUs and several buckets.
+extern const char* const branching_layers;
+
+/// A network with random weights and inputs. The last row of each batch is padding.
+struct SampleNetwork {
+  /// With `updates`, the program ends with the solver's.
+  SampleNetwork(const Shape& input, const std::string& layers, const BuildOptions& options,
+                bool updates = false);
+
+  /// The contents of `network.input`.
+  std::vector<std::byte> input(Index step) const;
+
+  Graph graph;
+  Network network;
+  Arena weights;
+};
+
+std::vector<float> read_floats(Executor& executor, const View& view);
+
+}  // namespace lockstep::test
