@@ -100,13 +100,13 @@ void World::check_launcher() const {
   }
 }
 
-void World::sum(std::span<double> values) {
+void World::sum(std::span<double> values) const {
   if (size_ == 1) return;
   check_mpi(MPI_Allreduce(MPI_IN_PLACE, values.data(), static_cast<int>(values.size()), MPI_DOUBLE,
                           MPI_SUM, MPI_COMM_WORLD));
 }
 
-void World::broadcast(std::span<std::byte> bytes) {
+void World::broadcast(std::span<std::byte> bytes) const {
   constexpr std::size_t most = 1 << 30;  // MPI counts in ints.
   for (std::size_t done = 0; size_ > 1 && done < bytes.size(); done += most) {
     const auto count = static_cast<int>(std::min(most, bytes.size() - done));
@@ -114,22 +114,22 @@ void World::broadcast(std::span<std::byte> bytes) {
   }
 }
 
-void World::broadcast(std::string& text) {
+void World::broadcast(std::string& text) const {
   std::array size{text.size()};
   broadcast(std::as_writable_bytes(std::span(size)));
   text.resize(size[0]);
   broadcast(std::as_writable_bytes(std::span(text)));
 }
 
-std::vector<std::string> World::gather(const std::string& text) {
+std::vector<std::string> World::gather(const std::string& text) const {
   return size_ == 1 ? std::vector{text} : gather_over(MPI_COMM_WORLD, text);
 }
 
-std::vector<std::string> World::gather_on_node(const std::string& text) {
+std::vector<std::string> World::gather_on_node(const std::string& text) const {
   return size_ == 1 ? std::vector{text} : gather_over(mpi_->node, text);
 }
 
-void World::expect_same(const std::string& text, const std::string& what, ExitStatus status) {
+void World::expect_same(const std::string& text, const std::string& what, ExitStatus status) const {
   const std::vector<std::string> texts = gather(text);
   for (int rank = 1; rank < size_; ++rank) {
     if (texts[rank] != texts[0]) {
@@ -138,7 +138,7 @@ void World::expect_same(const std::string& text, const std::string& what, ExitSt
   }
 }
 
-void World::together(const std::function<void()>& work) {
+void World::together(const std::function<void()>& work) const {
   std::string report;  // The exit status as a byte, then the message.
   try {
     work();
@@ -155,7 +155,7 @@ void World::together(const std::function<void()>& work) {
   }
 }
 
-void World::on_first_rank(const std::function<void()>& work) {
+void World::on_first_rank(const std::function<void()>& work) const {
   together([&] {
     if (rank_ == 0) work();
   });

@@ -38,22 +38,22 @@ class World {
   /// Throws if the launcher started more tasks than MPI joined, as one from another MPI does.
   void check_launcher() const;
 
-  void sum(std::span<double> values);
+  void sum(std::span<double> values) const;
   /// From rank 0, into memory of the same size.
-  void broadcast(std::span<std::byte> bytes);
-  void broadcast(std::string& text);
+  void broadcast(std::span<std::byte> bytes) const;
+  void broadcast(std::string& text) const;
   /// Each rank's text, in rank order, on every rank.
-  std::vector<std::string> gather(const std::string& text);
-  std::vector<std::string> gather_on_node(const std::string& text);
+  std::vector<std::string> gather(const std::string& text) const;
+  std::vector<std::string> gather_on_node(const std::string& text) const;
 
   /// Throws a SharedError, naming `what` and a rank, unless all ranks give the same text.
   void expect_same(const std::string& text, const std::string& what,
-                   ExitStatus status = ExitStatus::bad_input);
+                   ExitStatus status = ExitStatus::bad_input) const;
 
   /// Runs `work`, which must not communicate. If it throws on any rank, all throw a SharedError.
-  void together(const std::function<void()>& work);
+  void together(const std::function<void()>& work) const;
   /// The same, for work that only rank 0 does.
-  void on_first_rank(const std::function<void()>& work);
+  void on_first_rank(const std::function<void()>& work) const;
 
   /// For a fault on this rank alone: reports it and ends the whole job at once.
   [[noreturn]] void abort(const std::exception& error) const;

@@ -26,7 +26,7 @@ struct Shape {
 
 /// "20x24x24", or "500" for a vector.
 inline std::string to_string(const Shape& shape) {
-  const std::string channels = std::to_string(shape.channels);
+  std::string channels = std::to_string(shape.channels);
   if (shape.flat()) return channels;
   return channels + "x" + std::to_string(shape.extent.height) + "x" +
          std::to_string(shape.extent.width);

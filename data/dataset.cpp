@@ -50,7 +50,7 @@ void Dataset::check_fits(const Shape& input) const {
     throw InputError("{}: its records are encoded pictures; this version reads raw records only",
                      name());
   }
-  if (shape() != input && !(input.flat() && input.size() == shape().size())) {
+  if (input.flat() ? input.size() != shape().size() : input != shape()) {
     throw InputError("{}: its records are {}, but model.input is {}", name(), to_string(shape()),
                      to_string(input));
   }

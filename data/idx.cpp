@@ -18,6 +18,11 @@ constexpr Index most_values_per_item = 1 << 28;
 
 enum class IdxType : std::uint8_t { uint8 = 0x08, int16 = 0x0B, int32 = 0x0C, float32 = 0x0D };
 
+std::size_t width_of(IdxType type) {
+  if (type == IdxType::uint8) return 1;
+  return type == IdxType::int16 ? 2 : 4;
+}
+
 /// A stream of equal items. IDX is big-endian; the items come out in the host's order.
 class IdxFile {
  public:
@@ -47,7 +52,7 @@ class IdxFile {
   std::string shape_text() const { return fmt::format("[{}]", fmt::join(dims, ", ")); }
 
   std::span<const std::byte> next() {
-    const std::size_t width = type == IdxType::uint8 ? 1 : type == IdxType::int16 ? 2 : 4;
+    const std::size_t width = width_of(type);
     item_.resize(values_ * width);
     if (!read_words(item_, width)) {
       throw InputError("{}: cut short: it ends after {} of its {}", name_, with_commas(done_),
@@ -99,6 +104,11 @@ Shape image_shape(const IdxFile& images) {
   return d.size() == 3 ? Shape{1, {d[1], d[2]}} : Shape{d[1], {d[2], d[3]}};
 }
 
+std::string channel_order(const Shape& shape) {
+  if (shape.flat() || (shape.channels != 1 && shape.channels != 3)) return "";
+  return shape.channels == 1 ? "grey" : "rgb";
+}
+
 template <class Integer>
 std::int32_t next_as(IdxFile& labels) {
   Integer label = 0;
@@ -130,8 +140,7 @@ Index create_from_idx(const Path& out, const Path& images_path, const Path& labe
                      counted(labels.size(), "label"));
   }
 
-  const char* order = shape.channels == 1 ? "grey" : shape.channels == 3 ? "rgb" : "";
-  DatasetWriter writer(out, {std::move(class_names), shape.flat() ? "" : order});
+  DatasetWriter writer(out, {std::move(class_names), channel_order(shape)});
   const DataType type = images.type == IdxType::uint8 ? DataType::uint8 : DataType::float32;
   for (Index i = 0; i < images.size(); ++i) {
     const Record record{shape, type, images.next(), next_label(labels)};

@@ -16,7 +16,7 @@ void run_eval(const EvalArguments& arguments, Context context) {
   world.together([&] {
     path = find_model(arguments.model);
     model = unpack_model(read_verified(path), path);
-    choice(device_config.kind, DeviceConfig::kind_names).read(Value::scalar(arguments.device));
+    choice(device_config.kind, DeviceConfig::kind_names()).read(Value::scalar(arguments.device));
   });
   world.expect_same(std::to_string(hash_of(model.weights)), "the model " + path.string());
   const auto dataset = open_dataset(arguments.data, model.config.graph, world);

@@ -33,9 +33,9 @@ void run_keys(Context context) {
       "the\n"
       "end of the run.",
       config.solver.schedule.common_fields());
-  for (std::size_t i = 1; i < Schedule::type_names.size(); ++i) {
+  for (std::size_t i = 1; i < Schedule::type_names().size(); ++i) {
     Schedule schedule{.type = static_cast<Schedule::Type>(i)};
-    add("### " + Schedule::type_names[i], "", schedule.own_fields());
+    add("### " + Schedule::type_names()[i], "", schedule.own_fields());
   }
   add("## run", "", config.run.fields());
   page.pop_back();

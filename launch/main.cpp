@@ -79,7 +79,7 @@ class CommandLine {
         ->check(CLI::Range(1, 1 << 30))
         ->capture_default_str();
     eval.add_option("--device", eval_.device, "Where to compute")
-        ->check(CLI::IsMember(DeviceConfig::kind_names, CLI::ignore_case))
+        ->check(CLI::IsMember(DeviceConfig::kind_names(), CLI::ignore_case))
         ->capture_default_str();
     eval.add_flag("--json", eval_.json, "Print JSON");
     eval.callback([this] { run_eval(eval_, context_); });

@@ -114,7 +114,7 @@ Fields RunConfig::fields() {
   return {
       optional("dir", text(dir), "The run folder. If left out: `runs/` and the config's name."),
       optional("seed", integer(seed, 0), "Decides the starting weights, the order and dropout."),
-      optional("device", choice(device.kind, DeviceConfig::kind_names),
+      optional("device", choice(device.kind, DeviceConfig::kind_names()),
                "`auto` takes a GPU if there is one."),
       optional("collective", choice(device.transport, {"auto", "nccl", "mpi"}),
                "What sums gradients: by default NCCL on GPUs. With `mpi`, ranks may share a GPU."),

@@ -89,8 +89,6 @@ Device open_gpu(const DeviceConfig& config, bool trains, int cores, World& world
 
 }  // namespace
 
-const std::vector<std::string> DeviceConfig::kind_names{"auto", "cpu", "cuda"};
-
 Device open_device(const DeviceConfig& config, bool trains, World& world, Console& console) {
   const int cores = own_cores(world, console);
   Device device;

@@ -14,7 +14,7 @@ namespace lockstep {
 struct DeviceConfig {
   enum class Kind : std::uint8_t { automatic, cpu, cuda };
   enum class Transport : std::uint8_t { automatic, nccl, mpi };
-  static const std::vector<std::string> kind_names;
+  static std::vector<std::string> kind_names() { return {"auto", "cpu", "cuda"}; }
 
   Kind kind = Kind::automatic;
   Transport transport = Transport::automatic;

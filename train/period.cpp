@@ -27,7 +27,8 @@ Codec period(Period& target) {
             const auto [amount, unit] = read_quantity(value, expected);
             const bool epochs = unit == "epoch" || unit == "epochs";
             const bool steps = unit.empty() || unit == "step" || unit == "steps";
-            if (amount < 0 || !(epochs || (steps && amount == std::floor(amount)))) {
+            const bool sound = epochs || (steps && amount == std::floor(amount));
+            if (amount < 0 || !sound) {
               value.reject(expected);
             }
             const auto step_unit = unit.empty() ? Period::Unit::bare : Period::Unit::steps;
@@ -35,9 +36,8 @@ Codec period(Period& target) {
           },
           [&target] {
             if (target.unit == Period::Unit::unset) return Value{};
-            const char* unit = target.unit == Period::Unit::epochs  ? " epochs"
-                               : target.unit == Period::Unit::steps ? " steps"
-                                                                    : "";
+            const char* unit = target.unit == Period::Unit::epochs ? " epochs" : "";
+            if (target.unit == Period::Unit::steps) unit = " steps";
             return Value::scalar(fmt::format("{}{}", target.amount, unit));
           }};
 }

@@ -8,11 +8,8 @@
 
 namespace lockstep {
 
-const std::vector<std::string> Schedule::type_names{"constant", "step", "multistep", "exp",
-                                                    "inv",      "poly", "cosine"};
-
 Fields Schedule::common_fields() {
-  return {optional("type", choice(type, type_names), "The curve."),
+  return {optional("type", choice(type, type_names()), "The curve."),
           optional("warmup", period(warmup),
                    "For this long, the rate is also multiplied by (t + 1) / warmup.")};
 }

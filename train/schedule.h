@@ -11,7 +11,9 @@ namespace lockstep {
 /// How the learning rate changes over a run.
 struct Schedule {
   enum class Type : std::uint8_t { constant, step, multistep, exp, inv, poly, cosine };
-  static const std::vector<std::string> type_names;
+  static std::vector<std::string> type_names() {
+    return {"constant", "step", "multistep", "exp", "inv", "poly", "cosine"};
+  }
 
   Type type = Type::constant;
   Period warmup{};

@@ -64,16 +64,13 @@ class Trainer {
 
   void announce() {
     const int batch = sampler_.shard(0).global_rows;
-    const int fewest = batch / world_.size();
     const int most = sampler_.capacity();
-    console_.note("Training {} on {} for {} (epochs: {:.4g}), batch {}{}",
+    const std::string fewer = batch % world_.size() == 0 ? "" : fmt::format("{} or ", most - 1);
+    console_.note("Training {} on {} for {} (epochs: {:.4g}), batch {} ({}{} per rank)",
                   counted(config_.model.graph.parameter_count(), "parameter"),
                   counted(sampler_.samples, "sample"), counted(steps_, "step"),
                   static_cast<double>(steps_) / static_cast<double>(sampler_.steps_per_epoch()),
-                  batch,
-                  world_.size() == 1 ? ""
-                  : fewest == most   ? fmt::format(" ({} per rank)", most)
-                                     : fmt::format(" ({} or {} per rank)", fewest, most));
+                  batch, fewer, most);
   }
 
   void run_steps() {

@@ -17,6 +17,41 @@ namespace {
 constexpr hn::RebindToUnsigned<Floats> wide_cells;
 constexpr hn::Rebind<WindowCell, Floats> narrow_cells;
 
+using Cells = hn::Vec<decltype(wide_cells)>;
+
+/// One output pixel, and the inputs under its window.
+struct Site {
+  Index sample, y, x;
+  Range ys, xs;
+};
+
+template <Pooling::Kind kind, class AnyChunk>
+HWY_INLINE void pool_window(const Pooling& pool, const Site& site, AnyChunk chunk, const float* x,
+                            float* y, WindowCell* cells) {
+  Vector result = kind == Pooling::Kind::max ? hn::Neg(hn::Inf(floats)) : hn::Zero(floats);
+  Cells winner = hn::Set(wide_cells, pool.cell(site.y, site.x, site.ys.begin, site.xs.begin));
+  for (Index in_y = site.ys.begin; in_y < site.ys.end; ++in_y) {
+    for (Index in_x = site.xs.begin; in_x < site.xs.end; ++in_x) {
+      const Vector value = chunk.load(x + pool.input_at(site.sample, in_y, in_x));
+      if constexpr (kind == Pooling::Kind::max) {
+        const auto wins = hn::Or(value > result, hn::IsNaN(value));
+        const Cells cell = hn::Set(wide_cells, pool.cell(site.y, site.x, in_y, in_x));
+        result = pick(wins, value, result);
+        winner = hn::IfThenElse(hn::RebindMask(wide_cells, wins), cell, winner);
+      } else {
+        result = result + value;
+      }
+    }
+  }
+  if constexpr (kind == Pooling::Kind::average) {
+    result = result * splat(result, pool.share(site.y, site.x));
+  }
+  const Index out = pool.output_at(site.sample, site.y, site.x);
+  chunk.store(result, y + out);
+  if (cells != nullptr)
+    chunk.store(narrow_cells, hn::TruncateTo(narrow_cells, winner), cells + out);
+}
+
 template <Pooling::Kind kind>
 void pool_rows(const PoolForward& op, const Addresses& at, Range rows) {
   const Pooling pool = op.pool;
@@ -24,34 +59,42 @@ void pool_rows(const PoolForward& op, const Addresses& at, Range rows) {
   float* y = at.of(op.y);
   auto* cells = at.of<WindowCell>(op.cells);
   for (Index row = rows.begin; row < rows.end; ++row) {
-    const Index sample = row / pool.window.y.output;
-    const Index out_y = row % pool.window.y.output;
-    const Range ys = pool.window.y.inputs_of(out_y);
-    for (Index out_x = 0; out_x < pool.window.x.output; ++out_x) {
-      const Range xs = pool.window.x.inputs_of(out_x);
-      const Index out = pool.output_at(sample, out_y, out_x);
+    Site site{row / pool.window.y.output, row % pool.window.y.output, 0, {}, {}};
+    site.ys = pool.window.y.inputs_of(site.y);
+    for (; site.x < pool.window.x.output; ++site.x) {
+      site.xs = pool.window.x.inputs_of(site.x);
       for_each_chunk({0, pool.channels}, [&](auto chunk) HWY_ATTR {
-        Vector result = kind == Pooling::Kind::max ? hn::Neg(hn::Inf(floats)) : hn::Zero(floats);
-        auto winner = hn::Set(wide_cells, pool.cell(out_y, out_x, ys.begin, xs.begin));
-        for (Index in_y = ys.begin; in_y < ys.end; ++in_y) {
-          for (Index in_x = xs.begin; in_x < xs.end; ++in_x) {
-            const Vector value = chunk.load(x + pool.input_at(sample, in_y, in_x));
-            if constexpr (kind == Pooling::Kind::max) {
-              const auto wins = hn::Or(value > result, hn::IsNaN(value));
-              const auto cell = hn::Set(wide_cells, pool.cell(out_y, out_x, in_y, in_x));
-              result = pick(wins, value, result);
-              winner = hn::IfThenElse(hn::RebindMask(wide_cells, wins), cell, winner);
-            } else {
-              result = result + value;
-            }
-          }
-        }
-        if constexpr (kind == Pooling::Kind::average) {
-          result = result * splat(result, pool.share(out_y, out_x));
-        }
-        chunk.store(result, y + out);
-        if (cells) chunk.store(narrow_cells, hn::TruncateTo(narrow_cells, winner), cells + out);
+        pool_window<kind>(pool, site, chunk, x, y, cells);
       });
+    }
+  }
+}
+
+/// Gives one row of inputs, `dx`, its part of the gradient of one row of windows.
+template <Pooling::Kind kind, class AnyChunk>
+HWY_INLINE void spread_row(const Pooling pool, Site site, AnyChunk chunk, const float* dy,
+                           const WindowCell* cells, float* dx) {
+  const auto& [down, across] = pool.window;
+  // Then every input has at most one window, and nothing needs adding up.
+  const bool apart = across.kernel <= across.stride && down.kernel <= down.stride;
+  for (site.x = 0; site.x < across.output; ++site.x) {
+    const Index out = pool.output_at(site.sample, site.y, site.x);
+    Vector gradient = chunk.load(dy + out);
+    Cells winner = hn::Zero(wide_cells);
+    if constexpr (kind == Pooling::Kind::max) {
+      winner = hn::PromoteTo(wide_cells, chunk.load(narrow_cells, cells + out));
+    } else {
+      gradient = gradient * splat(gradient, pool.share(site.y, site.x));
+    }
+    site.xs = across.inputs_of(site.x);
+    for (Index in_x = site.xs.begin; in_x < site.xs.end; ++in_x) {
+      Vector term = gradient;
+      if constexpr (kind == Pooling::Kind::max) {
+        const Cells cell = hn::Set(wide_cells, pool.cell(site.y, site.x, site.ys.begin, in_x));
+        term = hn::IfThenElseZero(hn::RebindMask(floats, winner == cell), gradient);
+      }
+      float* to = dx + in_x * pool.channels;
+      chunk.store(apart ? term : chunk.load(to) + term, to);
     }
   }
 }
@@ -59,43 +102,17 @@ void pool_rows(const PoolForward& op, const Addresses& at, Range rows) {
 /// Each row of inputs takes its part from the windows over it, so threads write apart.
 template <Pooling::Kind kind>
 void unpool_rows(const PoolBackward& op, const Addresses& at, Range rows) {
-  const Pooling pool = op.pool;
-  const Axis across = pool.window.x;
-  const Index channels = pool.channels;
-  // Then every input has at most one window, and nothing needs adding up.
-  const bool apart = across.kernel <= across.stride && pool.window.y.kernel <= pool.window.y.stride;
+  const Pooling& pool = op.pool;
   for (Index row = rows.begin; row < rows.end; ++row) {
     const Index sample = row / pool.window.y.input;
     const Index in_y = row % pool.window.y.input;
     float* dx = at.of(op.dx) + pool.input_at(sample, in_y, 0);
-    std::fill_n(dx, across.input * channels, 0.0F);
+    std::fill_n(dx, Index{pool.window.x.input} * pool.channels, 0.0F);
     const Range ys = pool.window.y.outputs_of(in_y);
     for (Index out_y = ys.begin; out_y < ys.end; ++out_y) {
-      const Index first = pool.output_at(sample, out_y, 0);
-      const float* dy = at.of(op.dy) + first;
-      const auto* cells = at.of<WindowCell>(op.cells);
-      for_each_chunk({0, channels}, [=](auto chunk) HWY_ATTR {
-        for (Index out_x = 0; out_x < across.output; ++out_x) {
-          const Range xs = across.inputs_of(out_x);
-          const Vector gradient = chunk.load(dy + out_x * channels);
-          const auto spread = [&](const auto& term_at) HWY_ATTR {
-            for (Index in_x = xs.begin; in_x < xs.end; ++in_x) {
-              float* to = dx + in_x * channels;
-              chunk.store(apart ? term_at(in_x) : chunk.load(to) + term_at(in_x), to);
-            }
-          };
-          if constexpr (kind == Pooling::Kind::max) {
-            const auto winner = hn::PromoteTo(
-                wide_cells, chunk.load(narrow_cells, cells + first + out_x * channels));
-            spread([&](Index in_x) HWY_ATTR {
-              const auto won = winner == hn::Set(wide_cells, pool.cell(out_y, out_x, in_y, in_x));
-              return hn::IfThenElseZero(hn::RebindMask(floats, won), gradient);
-            });
-          } else {
-            const Vector share = gradient * splat(gradient, pool.share(out_y, out_x));
-            spread([&](Index /*in_x*/) HWY_ATTR { return share; });
-          }
-        }
+      for_each_chunk({0, pool.channels}, [&](auto chunk) HWY_ATTR {
+        spread_row<kind>(pool, {sample, out_y, 0, {in_y, in_y + 1}, {}}, chunk, at.of(op.dy),
+                         at.of<WindowCell>(op.cells), dx);
       });
     }
   }

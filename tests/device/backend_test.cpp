@@ -20,6 +20,7 @@ std::unique_ptr<Backend> open_backend(Collective* collective = nullptr) {
 
 /// As if a second rank had the same gradients.
 class Doubling final : public Collective {
+ public:
   struct Sum final : Reduction {
     explicit Sum(std::span<float> memory) : values(memory) {}
     void start() override {}

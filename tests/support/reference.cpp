@@ -5,6 +5,7 @@
 #include <cstring>
 #include <numbers>
 #include <numeric>
+#include <utility>
 
 namespace lockstep::test {
 namespace {
@@ -216,7 +217,7 @@ void Reference::apply(const PoolBackward& op) {
       const Index out = tap.output * channels + c;
       if (op.pool.kind == Pooling::Kind::average) {
         dx[tap.input * channels + c] += values(op.dy)[out] / divisors[tap.output];
-      } else if (raw<WindowCell>(op.cells)[out] == tap.cell) {
+      } else if (std::cmp_equal(raw<WindowCell>(op.cells)[out], tap.cell)) {
         dx[tap.input * channels + c] += values(op.dy)[out];
       }
     }
