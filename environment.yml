@@ -16,6 +16,8 @@ dependencies:
   - openmpi=5.0.8
   - onednn=3.13.*=omp*
   - libhwy=1.4
+  - libjpeg-turbo=3.2
+  - libpng=1.6
   - libhwloc=2.12
   - lmdb=0.9.35
   - libprotobuf=7.35
@@ -32,6 +34,7 @@ dependencies:
   - python=3.11
   - pytest=9.1
   - numpy=2.4
+  - pillow=12
   - pip=26.2
   - pip:
       - nvidia-cudnn-frontend==1.23.0

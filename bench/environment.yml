@@ -5,6 +5,9 @@ channels:
 dependencies:
   - python=3.11
   - pytorch-cpu=2.13
+  - torchvision=*=cpu*
   - gxx
+  - huggingface_hub
   - pyyaml
   - safetensors
+  - time

@@ -1,31 +1,32 @@
 """Times training steps in Lockstep and in PyTorch, in turns, and prints a Markdown table.
 
-Usage: bench/run bench/pytorch_steps.py [CONFIG ...] [--batch-size N]
+Usage: bench/run bench/pytorch_steps.py [CONFIG ...] [--batch-size N] [--precision bf16] [--memory]
 """
 
 import argparse
-import json
-import os
+import itertools
 import statistics
-import subprocess
 import sys
 import time
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 import torch
-import yaml
-from torch_model import Network, Settings, make_optimizer
-
-CONFIGS = Path(__file__).resolve().parent.parent / "configs"
-# Without these, glibc returns PyTorch's buffers to the kernel and faults them in again each step.
-ALLOCATOR = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(16 << 30)}
+from program import (
+    CONFIGS,
+    Settings,
+    peak_mebibytes,
+    report,
+    resolved,
+    restart_with_fast_allocator,
+)
+from torch_model import Network
+from torch_solver import make_optimizer
 
 Timer = Callable[[float], float]
 
 
-def pytorch_timer(config: Settings, channels_last: bool, compiled: bool) -> Timer:
+def pytorch_timer(config: Settings, compiled: bool, channels_last: bool) -> Timer:
     batch = config["solver"]["batch_size"]
     network = Network(config["model"])
     images = torch.rand(4, batch, *config["model"]["input"])
@@ -34,16 +35,20 @@ def pytorch_timer(config: Settings, channels_last: bool, compiled: bool) -> Time
     if channels_last and images.dim() == 5:
         network = network.to(memory_format=torch.channels_last)
         batches = [(x.contiguous(memory_format=torch.channels_last), y) for x, y in batches]
-    optimizer = make_optimizer(network, config["solver"])
+    optimizer = make_optimizer(network, config)
+    mixed = config["run"]["precision"] == "bf16"
 
     def eager_loss(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
-        return torch.nn.functional.cross_entropy(network(x), y)
+        if not mixed:
+            return torch.nn.functional.cross_entropy(network(x), y)
+        with torch.autocast("cpu", torch.bfloat16):
+            return torch.nn.functional.cross_entropy(network(x), y)
 
     loss = torch.compile(eager_loss, dynamic=False) if compiled else eager_loss
 
-    def run_for(seconds: float) -> float:
+    def run_for(seconds: float, least_steps: int) -> float:
         steps, start = 0, time.perf_counter()
-        while steps < 3 or time.perf_counter() - start < seconds:
+        while steps < least_steps or time.perf_counter() - start < seconds:
             optimizer.zero_grad()
             loss(*batches[steps % len(batches)]).backward()
             optimizer.step()
@@ -51,49 +56,70 @@ def pytorch_timer(config: Settings, channels_last: bool, compiled: bool) -> Time
         return float(steps * batch / (time.perf_counter() - start))
 
     def warm_up_and_run(seconds: float) -> float:
-        run_for(seconds / 5)
-        return run_for(seconds)
+        run_for(seconds / 5, 1)
+        return run_for(seconds, 3)
 
     return warm_up_and_run
 
 
-def time_lockstep(path: Path, batch: int, seconds: float) -> float:
-    command = ["lockstep", "bench", str(path), "run.device=cpu", f"solver.batch_size={batch}"]
-    command += [f"run.threads={torch.get_num_threads()}", "--seconds", str(seconds), "--json"]
-    environment = {name: value for name, value in os.environ.items() if name not in ALLOCATOR}
-    output = subprocess.run(command, env=environment, capture_output=True, check=True).stdout
-    return float(json.loads(output)["samples_per_second"])
+def overrides_of(options: argparse.Namespace) -> list[str]:
+    batch = [f"solver.batch_size={options.batch_size}"] if options.batch_size else []
+    common = ["run.device=cpu", "solver.micro_batch_size=null", "solver.lr=1e-3"]
+    return [*batch, *common, f"run.precision={options.precision}"]
 
 
-def compare(path: Path, batch: int | None, rounds: int, seconds: float) -> str:
-    config = yaml.safe_load(path.read_text())
-    size = config["solver"]["batch_size"] = batch or config["solver"]["batch_size"]
-    timers: list[Timer] = [partial(time_lockstep, path, size)]
-    for compiled in (False, True):
-        timers += [pytorch_timer(config, last, compiled) for last in (False, True)]
-    samples = [[timer(seconds) for timer in timers] for _ in range(rounds)]
+def compare_speed(path: Path, options: argparse.Namespace) -> str:
+    overrides = [*overrides_of(options), f"run.threads={torch.get_num_threads()}"]
+    config = resolved(path, *overrides)
+
+    def time_lockstep(seconds: float) -> float:
+        return float(report("bench", path, *overrides, "--seconds", seconds)["samples_per_second"])
+
+    forms = itertools.product((False, True), repeat=2)
+    timers = [time_lockstep, *(pytorch_timer(config, *form) for form in forms)]
+    samples = [[timer(options.seconds) for timer in timers] for _ in range(options.rounds)]
     ours, *theirs = (statistics.median(column) for column in zip(*samples, strict=True))
-    rates = " | ".join(f"{rate:,.0f}" for rate in (ours, *theirs))
-    return f"| {path.stem}, {size} | {rates} | {ours / max(theirs):.2f}x |"
+    rates = " | ".join(f"{rate:,.{0 if rate > 1000 else 1}f}" for rate in (ours, *theirs))
+    return (
+        f"| {path.stem}, {config['solver']['batch_size']} | {rates} | {ours / max(theirs):.2f}x |"
+    )
+
+
+def compare_memory(path: Path, options: argparse.Namespace) -> str:
+    """Each in a process of its own, and PyTorch with glibc's defaults, which keep less."""
+    ours = peak_mebibytes("lockstep", "bench", path, *overrides_of(options), "--seconds", 0)
+    again = [sys.executable, sys.argv[0], path, "--precision", options.precision]
+    again += ["--batch-size", options.batch_size] if options.batch_size else []
+    theirs = min(peak_mebibytes(*again, "--only", layout) for layout in ("nchw", "nhwc"))
+    return f"| {path.stem} | {ours:,.0f} | {theirs:,.0f} | {ours / theirs:.0%} |"
 
 
 def main() -> None:
-    if not ALLOCATOR.items() <= os.environ.items():
-        os.execve(sys.executable, [sys.executable, *sys.argv], os.environ | ALLOCATOR)
     parser = argparse.ArgumentParser(description=__doc__)
     defaults = [CONFIGS / "mnist/mlp.yaml", CONFIGS / "mnist/lenet.yaml"]
     parser.add_argument("configs", nargs="*", type=Path, default=defaults)
     parser.add_argument("--batch-size", type=int)
+    parser.add_argument("--precision", choices=["fp32", "bf16"], default="fp32")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=2)
+    parser.add_argument("--memory", action="store_true", help="compare peak memory instead")
+    parser.add_argument("--only", choices=["nchw", "nhwc"], help="just take steps in eager PyTorch")
     options = parser.parse_args()
 
     torch.set_flush_denormal(True)  # As Lockstep does.
-    print(f"Samples/s in fp32: PyTorch {torch.__version__}, {torch.get_num_threads()} threads\n")
-    print("| Model, batch | Lockstep | Eager | Eager, channels-last | Compiled", end="")
-    print(" | Compiled, channels-last | Over the best |\n|---|--:|--:|--:|--:|--:|--:|")
+    if options.only:
+        config = resolved(options.configs[0], *overrides_of(options))
+        pytorch_timer(config, False, options.only == "nhwc")(0)
+        return
+    restart_with_fast_allocator()
+    print(f"{options.precision}, PyTorch {torch.__version__}, {torch.get_num_threads()} threads\n")
+    if options.memory:
+        print("| Peak MiB | Lockstep | PyTorch | Share |\n|---|--:|--:|--:|")
+    else:
+        print("| Samples/s | Lockstep | Eager | Eager, channels-last | Compiled", end="")
+        print(" | Compiled, channels-last | Over the best |\n|---|--:|--:|--:|--:|--:|--:|")
     for path in options.configs:
-        print(compare(path, options.batch_size, options.rounds, options.seconds), flush=True)
+        print((compare_memory if options.memory else compare_speed)(path, options), flush=True)
 
 
 if __name__ == "__main__":

@@ -1,12 +1,10 @@
-"""The PyTorch network and optimizer that a Lockstep config describes."""
+"""The PyTorch network that a resolved Lockstep config describes."""
 
 from collections.abc import Callable
-from typing import Any
 
 import torch
+from program import Settings
 from torch import nn
-
-Settings = dict[str, Any]
 
 
 class Add(nn.Module):
@@ -14,11 +12,32 @@ class Add(nn.Module):
         return sum(terms[1:], terms[0])
 
 
+class Concat(nn.Module):
+    def forward(self, *parts: torch.Tensor) -> torch.Tensor:
+        return torch.cat(parts, 1)
+
+
+class Scale(nn.Module):
+    def __init__(self, channels: int, bias: bool) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.ones(channels))
+        self.bias = nn.Parameter(torch.zeros(channels)) if bias else None
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        shape = (-1, *[1] * (x.dim() - 2))
+        scaled = x * self.weight.view(shape)
+        return scaled if self.bias is None else scaled + self.bias.view(shape)
+
+
 PLAIN_LAYERS: dict[str, Callable[..., nn.Module]] = {
     "max_pool": nn.MaxPool2d,
     "avg_pool": nn.AvgPool2d,
+    "global_max_pool": lambda: nn.AdaptiveMaxPool2d(1),
+    "global_avg_pool": lambda: nn.AdaptiveAvgPool2d(1),
+    "lrn": nn.LocalResponseNorm,
     "dropout": nn.Dropout,
     "add": Add,
+    "concat": Concat,
     "relu": nn.ReLU,
     "leaky_relu": nn.LeakyReLU,
     "sigmoid": nn.Sigmoid,
@@ -26,16 +45,22 @@ PLAIN_LAYERS: dict[str, Callable[..., nn.Module]] = {
     "gelu": nn.GELU,
     "silu": nn.SiLU,
 }
+NOT_OPTIONS = ("name", "type", "from", "init", "init_std", "bias_init", "weight_init", "sync")
 
 
 def make_layer(layer: Settings, example: torch.Tensor) -> nn.Module:
-    options = {k: v for k, v in layer.items() if k not in ("name", "type", "from", "init")}
+    options = {key: value for key, value in layer.items() if key not in NOT_OPTIONS}
+    channels = example.shape[1]
     if "kernel" in options:
         options["kernel_size"] = options.pop("kernel")
     if layer["type"] == "conv":
-        return nn.Conv2d(example.shape[1], options.pop("channels"), **options)
+        return nn.Conv2d(channels, options.pop("channels"), **options)
     if layer["type"] == "linear":
         return nn.Linear(example[0].numel(), options.pop("units"), **options)
+    if layer["type"] == "batch_norm":
+        return (nn.BatchNorm2d if example.dim() == 4 else nn.BatchNorm1d)(channels, **options)
+    if layer["type"] == "scale":
+        return Scale(channels, **options)
     return PLAIN_LAYERS[layer["type"]](**options)
 
 
@@ -47,36 +72,53 @@ def apply_layer(module: nn.Module, inputs: list[torch.Tensor]) -> torch.Tensor:
 
 
 class Network(nn.Module):
-    """Its parameters have the names that Lockstep gives them."""
+    """Its tensors have the names that Lockstep gives them."""
 
     def __init__(self, model: Settings) -> None:
         super().__init__()
         self.steps: list[tuple[str, nn.Module, list[str]]] = []
         outputs = {"input": torch.zeros(1, *model["input"])}
         name = "input"
-        for number, layer in enumerate(model["layers"]):
-            sources = layer.get("from", [name])
-            name = layer.get("name", f"layer{number}")
-            module = make_layer(layer, outputs[sources[0]])
+        for layer in model["layers"]:
+            sources, name = layer.get("from", [name]), layer["name"]
+            module = make_layer(layer, outputs[sources[0]]).eval()
             outputs[name] = apply_layer(module, [outputs[source] for source in sources])
-            self.add_module(name, module)
+            self.place(name, module)
             self.steps.append((name, module, sources))
         self.classes = outputs[name].shape[1]
+        self.frozen = [self.get_submodule(name) for name in model.get("freeze", [])]
+        self.last_reader = {source: name for name, _, sources in self.steps for source in sources}
+        self.work_in_place()
+        self.train()
+
+    def place(self, name: str, module: nn.Module) -> None:
+        parent: nn.Module = self
+        *path, own = name.split(".")
+        for part in path:
+            if not hasattr(parent, part):
+                parent.add_module(part, nn.Module())
+            parent = getattr(parent, part)
+        parent.add_module(own, module)
+
+    def work_in_place(self) -> None:
+        """As torchvision's models do, where no other layer needs the ReLU's input."""
+        read = [source for _, _, sources in self.steps for source in sources]
+        for _, module, (source, *_) in self.steps:
+            if isinstance(module, nn.ReLU) and source != "input" and read.count(source) == 1:
+                overwritable = (nn.Conv2d, nn.Linear, nn.BatchNorm2d, Add)
+                module.inplace = isinstance(self.get_submodule(source), overwritable)
+
+    def train(self, mode: bool = True) -> "Network":
+        super().train(mode)
+        for module in self.frozen:
+            module.eval().requires_grad_(False)
+        return self
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         outputs = {"input": x}
         for name, module, sources in self.steps:
             x = outputs[name] = apply_layer(module, [outputs[source] for source in sources])
+            for source in sources:
+                if self.last_reader[source] == name:
+                    outputs.pop(source, None)
         return x
-
-
-def make_optimizer(network: nn.Module, solver: Settings) -> torch.optim.SGD:
-    # PyYAML reads 5e-4 as a string.
-    return torch.optim.SGD(
-        network.parameters(),
-        lr=float(solver["lr"]),
-        momentum=float(solver.get("momentum", 0)),
-        weight_decay=float(solver.get("weight_decay", 0)),
-        nesterov=solver.get("nesterov", False),
-        fused=True,
-    )

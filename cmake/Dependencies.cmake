@@ -10,6 +10,8 @@ find_package(fmt 10 CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
 find_package(yaml-cpp 0.8 CONFIG REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+find_package(JPEG REQUIRED)
+find_package(PNG 1.6.32 REQUIRED)
 find_package(ZLIB REQUIRED)
 
 # Only protobuf's own package knows of Abseil; distributions that predate both lack it.

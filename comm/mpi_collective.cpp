@@ -17,12 +17,13 @@ namespace {
 /// A persistent request: MPI builds the schedule and its buffers once.
 class MpiSum final : public Reduction {
  public:
-  MpiSum(std::span<float> values, MPI_Comm ranks) {
-    if (!std::in_range<int>(values.size())) {
-      throw InputError("a layer has {} parameters, more than MPI can reduce", values.size());
+  MpiSum(const Summands& values, MPI_Comm ranks) {
+    if (!std::in_range<int>(values.count)) {
+      throw InputError("a layer has {} parameters, more than MPI can reduce", values.count);
     }
-    check_mpi(MPI_Allreduce_init(MPI_IN_PLACE, values.data(), static_cast<int>(values.size()),
-                                 MPI_FLOAT, MPI_SUM, ranks, MPI_INFO_NULL, &request_));
+    check_mpi(MPI_Allreduce_init(MPI_IN_PLACE, values.data, static_cast<int>(values.count),
+                                 values.type == DataType::float64 ? MPI_DOUBLE : MPI_FLOAT, MPI_SUM,
+                                 ranks, MPI_INFO_NULL, &request_));
   }
   MpiSum(const MpiSum&) = delete;
   MpiSum& operator=(const MpiSum&) = delete;
@@ -48,7 +49,7 @@ class MpiCollective final : public Collective {
   MpiCollective& operator=(const MpiCollective&) = delete;
   ~MpiCollective() override { MPI_Comm_free(&ranks_); }
 
-  std::unique_ptr<Reduction> plan_sum(std::span<float> values) override {
+  std::unique_ptr<Reduction> plan_sum(const Summands& values) override {
     return std::make_unique<MpiSum>(values, ranks_);
   }
 

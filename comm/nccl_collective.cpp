@@ -23,9 +23,10 @@ class NcclCollective final : public cuda::StreamCollective {
     check(ncclCommInitRank(cuda::Into(communicator_), ranks, unique, rank));
   }
 
-  Launch plan_sum(std::span<float> values, cudaStream_t stream) override {
+  Launch plan_sum(const Summands& values, cudaStream_t stream) override {
     return [values, stream, communicator = communicator_.get()] {
-      check(ncclAllReduce(values.data(), values.data(), values.size(), ncclFloat32, ncclSum,
+      check(ncclAllReduce(values.data, values.data, values.count,
+                          values.type == DataType::float64 ? ncclFloat64 : ncclFloat32, ncclSum,
                           communicator, stream));
     };
   }

@@ -4,6 +4,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <cmath>
 #include <cstdio>
 #include <cstdlib>
 
@@ -44,9 +46,13 @@ int terminal_columns() {
 
 Console::Console(bool speaks) : speaks_(speaks), columns_(speaks ? terminal_columns() : 0) {}
 
-void Console::status(std::string_view line) {
+void Console::bar(double share, std::string_view text) {
   if (columns_ == 0) return;
-  print_note(line.substr(0, columns_ - 1));
+  // The width does not follow the text, or the bar would jitter.
+  const int width = std::clamp(columns_ - 76, 5, 40);
+  const std::string filled(std::lround(share * width), '#');
+  print_note(fmt::format("[{:-<{}}] {:3.0f}%  {}", filled, width, 100 * share, text)
+                 .substr(0, columns_ - 1));
   status_shown_ = true;
 }
 

@@ -31,8 +31,8 @@ class Console {
   /// The terminal's width, or 0 when standard error goes to a log.
   int columns() const { return columns_; }
 
-  /// Shows a line of ASCII that the next output replaces. For terminals only.
-  void status(std::string_view line);
+  /// Shows a bar and a line of ASCII that the next output replaces. For terminals only.
+  void bar(double share, std::string_view text);
 
  private:
   void print_result(std::string_view line);

@@ -56,13 +56,13 @@ std::string format_number(double amount) {
   return text;
 }
 
+}  // namespace
+
 void expect_map(const Value& section, std::string_view owner) {
   if (section.is(Value::Kind::scalar) || section.is(Value::Kind::list)) {
     throw InputError("{}: {}: expected keys with values, as in 'key: value'", section.place, owner);
   }
 }
-
-}  // namespace
 
 Field required(std::string name, Codec codec, std::string meaning) {
   return {std::move(name), std::move(codec), std::move(meaning), true};
@@ -213,6 +213,16 @@ Codec verbatim(Value& target, std::string expected) {
 Codec section(const Fields& fields, const std::string& owner) {
   return {"a section", [=](const Value& value) { read_fields(fields, value, owner); },
           [=] { return write_fields(fields); }};
+}
+
+Codec switchable(bool& enabled, const Fields& fields, const std::string& owner) {
+  return {"true, false or a section",
+          [=, &enabled](const Value& value) {
+            enabled = true;
+            value.is(Value::Kind::scalar) ? flag(enabled).read(value)
+                                          : read_fields(fields, value, owner);
+          },
+          [=, &enabled] { return enabled ? write_fields(fields) : flag(enabled).write(); }};
 }
 
 Codec choice(std::vector<std::string> names, std::function<void(int)> set,

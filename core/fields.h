@@ -32,6 +32,8 @@ using Fields = std::vector<Field>;
 Field required(std::string name, Codec codec, std::string meaning);
 Field optional(std::string name, Codec codec, std::string meaning);
 
+/// An empty value counts as a map.
+void expect_map(const Value& section, std::string_view owner);
 /// Refuses unknown and missing keys. `owner` names the section in errors.
 void read_fields(const Fields& fields, const Value& section, std::string_view owner);
 /// Reads one key alone, such as a `type` that decides which others there are.
@@ -55,6 +57,8 @@ Codec duration(double& seconds);
 /// Keeps the value for a reader that needs more than a table.
 Codec verbatim(Value& target, std::string expected);
 Codec section(const Fields& fields, const std::string& owner);
+/// A section that turns something on. `true` stands for its defaults.
+Codec switchable(bool& enabled, const Fields& fields, const std::string& owner);
 /// One of `names`, in any letter case.
 Codec choice(std::vector<std::string> names, std::function<void(int)> set,
              std::function<int()> get);
@@ -65,6 +69,11 @@ Codec choice(Enum& target, std::vector<std::string> names) {
   return choice(
       std::move(names), [&target](int index) { target = static_cast<Enum>(index); },
       [&target] { return static_cast<int>(target); });
+}
+
+inline Fields operator+(Fields first, const Fields& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
 }
 
 /// A list, or a single item without brackets. `item` makes the codec of one element.

@@ -24,13 +24,12 @@ void throw_system_error(const Path& path, std::string_view action) {
 }
 
 std::string read_file(const Path& path, std::size_t limit) {
-  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (file.get() < 0) throw InputError("{}: cannot open: {}", path.string(), std::strerror(errno));
+  const Descriptor file = open_for_reading(path);
   std::string text;
   std::error_code no_size;  // A pipe has none.
   const std::size_t size = std::filesystem::file_size(path, no_size);
   if (!no_size) text.reserve(std::min(size, limit));
-  std::array<char, 65536> block{};
+  std::array<char, 65536> block;
   while (const ssize_t count = read(file.get(), block.data(), block.size())) {
     if (count < 0) throw InputError("{}: cannot read: {}", path.string(), std::strerror(errno));
     text.append(block.data(), count);
@@ -39,6 +38,43 @@ std::string read_file(const Path& path, std::size_t limit) {
     }
   }
   return text;
+}
+
+std::vector<std::string> read_lines(const Path& path) {
+  std::string text = read_file(path, std::size_t{4} << 30U);
+  if (text.find('\0') != std::string::npos) {
+    throw InputError("{}: it is UTF-16 or not text at all; save it as UTF-8", path.string());
+  }
+  if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
+  std::vector<std::string> lines = split(text, text.find('\n') == std::string::npos ? '\r' : '\n');
+  for (std::string& line : lines) line = std::string(trimmed(line));
+  return lines;
+}
+
+std::vector<std::filesystem::directory_entry> list_folder(const Path& folder) {
+  std::error_code error;
+  const std::filesystem::directory_iterator first(folder, error);
+  if (error) throw InputError("{}: cannot open the folder: {}", folder.string(), error.message());
+  std::vector<std::filesystem::directory_entry> entries(first, {});
+  std::ranges::sort(entries, {},
+                    [](const auto& entry) -> const std::string& { return entry.path().native(); });
+  return entries;
+}
+
+Descriptor open_for_reading(const Path& path) {
+  Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (file.get() < 0) throw InputError("{}: cannot open: {}", path.string(), std::strerror(errno));
+  return file;
+}
+
+bool read_at(const Descriptor& file, std::size_t offset, std::span<std::byte> bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = pread(file.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (count <= 0) return false;
+    bytes = bytes.subspan(count);
+    offset += count;
+  }
+  return true;
 }
 
 Descriptor open_for_writing(const Path& path, int flags) {
@@ -74,17 +110,25 @@ void rename_durably(const Path& from, const Path& to) {
   sync_to_disk(std::filesystem::absolute(to).parent_path());
 }
 
+AtomicFile::AtomicFile(Path path)
+    : path_(std::move(path)),
+      partial_(Path(path_) += partial_suffix),
+      file_(open_for_writing(partial_, O_TRUNC)) {}
+
+AtomicFile::~AtomicFile() {
+  if (!partial_.empty()) unlink(partial_.c_str());
+}
+
+void AtomicFile::finish() {
+  if (fsync(file_.get()) != 0) throw_system_error(path_, "cannot sync");
+  rename_durably(partial_, path_);
+  partial_.clear();
+}
+
 void write_atomically(const Path& path, std::span<const std::string_view> pieces) {
-  const Path partial = Path(path) += partial_suffix;
-  try {
-    const Descriptor file = open_for_writing(partial, O_TRUNC);
-    for (const std::string_view piece : pieces) write_all(file, path, piece);
-    if (fsync(file.get()) != 0) throw_system_error(path, "cannot sync");
-    rename_durably(partial, path);
-  } catch (const Error&) {
-    unlink(partial.c_str());
-    throw;
-  }
+  AtomicFile file(path);
+  for (const std::string_view piece : pieces) file.write(piece);
+  file.finish();
 }
 
 void write_atomically(const Path& path, std::string_view text) {

@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 namespace lockstep {
 
@@ -36,6 +37,15 @@ class Descriptor {
 std::string read_file(const Path& path,
                       std::size_t limit = std::numeric_limits<std::size_t>::max());
 
+/// The lines of a text file in UTF-8, whatever ends them, each without the blanks around it.
+std::vector<std::string> read_lines(const Path& path);
+/// In the order of their names. A folder that cannot be read is an InputError.
+std::vector<std::filesystem::directory_entry> list_folder(const Path& folder);
+
+Descriptor open_for_reading(const Path& path);
+/// Fills `bytes` from an offset. Returns false if the file fails or ends first.
+bool read_at(const Descriptor& file, std::size_t offset, std::span<std::byte> bytes);
+
 /// Opens for writing with open(2)'s `flags`, creating the file if need be.
 Descriptor open_for_writing(const Path& path, int flags);
 void write_all(const Descriptor& file, const Path& path, std::string_view bytes);
@@ -46,7 +56,24 @@ void sync_to_disk(const Path& path);
 /// Renames, and waits until the new name is on disk.
 void rename_durably(const Path& from, const Path& to);
 
-/// After a crash at any moment, `path` holds either what it held before or all of `pieces`.
+/// After a crash at any moment, the path holds either what it held before or all that was written.
+class AtomicFile {
+ public:
+  explicit AtomicFile(Path path);
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  /// Removes what was not finished.
+  ~AtomicFile();
+
+  void write(std::string_view bytes) const { write_all(file_, path_, bytes); }
+  void finish();
+
+ private:
+  Path path_;
+  Path partial_;
+  Descriptor file_;
+};
+
 void write_atomically(const Path& path, std::span<const std::string_view> pieces);
 void write_atomically(const Path& path, std::string_view text);
 

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
+#include <numbers>
 #include <string_view>
 
 #include "core/portable.h"
@@ -34,6 +36,12 @@ class Random {
   /// In [0, 1).
   LOCKSTEP_PORTABLE float uniform(std::uint32_t counter) const {
     return static_cast<float>(static_cast<std::int32_t>(bits(counter) >> 8U)) * 0x1p-24F;
+  }
+
+  /// From the standard normal distribution, by Box and Muller's transform.
+  float normal(std::uint32_t counter) const {
+    const float radius = std::sqrt(-2 * std::log(1 - uniform(2 * counter + 1)));
+    return radius * std::cos(2 * std::numbers::pi_v<float> * uniform(2 * counter));
   }
 
  private:

@@ -19,7 +19,7 @@ struct Shape {
   int channels = 0;
   Extent extent{};
 
-  Index size() const { return channels * extent.area(); }
+  LOCKSTEP_PORTABLE Index size() const { return channels * extent.area(); }
   bool flat() const { return extent.area() == 1; }
   bool operator==(const Shape&) const = default;
 };

@@ -9,18 +9,21 @@
 #include <string>
 #include <vector>
 
-#include "core/portable.h"
+#include "core/data_type.h"
 
 namespace lockstep {
-
-enum class DataType : std::uint8_t { uint8, float32 };
-
-constexpr std::size_t size_of(DataType type) { return type == DataType::uint8 ? 1 : 4; }
 
 /// Values on the host in PyTorch's layout, as files hold them.
 struct Tensor {
   std::vector<Index> dims;
   std::vector<float> values;
+
+  /// Whether it has values, and as many as its dimensions say.
+  bool is_whole() const {
+    double count = 1;  // A double cannot wrap around.
+    for (const Index size : dims) count *= static_cast<double>(std::max<Index>(size, 0));
+    return count > 0 && count == static_cast<double>(values.size());
+  }
 
   bool operator==(const Tensor&) const = default;
 };

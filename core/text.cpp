@@ -44,9 +44,28 @@ std::vector<std::string> split(std::string_view text, char separator) {
   return parts;
 }
 
+std::string_view trimmed(std::string_view text, std::string_view letters) {
+  text.remove_prefix(std::min(text.size(), text.find_first_not_of(letters)));
+  return text.substr(0, text.find_last_not_of(letters) + 1);
+}
+
+std::string printable(std::string_view text) {
+  const std::string quoted = fmt::format("{:?}", text);
+  return quoted.substr(1, quoted.size() - 2);
+}
+
+bool is_utf8(std::string_view text) {
+  std::string high(text);
+  for (char& letter : high) letter = static_cast<unsigned char>(letter) < 0x80 ? ' ' : letter;
+  return printable(high).find("\\x") == std::string::npos;
+}
+
 std::string suggest(std::string_view word, const std::vector<std::string>& choices) {
   const std::string lower = lower_case(word);
-  const auto distance = [&](const std::string& choice) { return edit_distance(lower, choice); };
+  const auto distance = [&](const std::string& choice) {
+    // Letters that changed places count as one slip.
+    return std::ranges::is_permutation(lower, choice) ? 1 : edit_distance(lower, choice);
+  };
   const auto closest = std::ranges::min_element(choices, {}, distance);
   if (closest == choices.end()) return "";
   if (distance(*closest) <= (word.size() + 1) / 3) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "core/error.h"
 #include "core/text.h"
@@ -62,6 +63,7 @@ class Reader {
     } else if (node.IsMap()) {
       value.kind = Value::Kind::map;
       convert_entries(node, depth, value);
+      merge_anchors(value);
     }
     return value;
   }
@@ -79,6 +81,23 @@ class Reader {
       Value& item = map.items.emplace_back(convert(entry.second, depth + 1));
       item.key = key.text;
       item.place = key.place;
+    }
+  }
+
+  /// `<<: *anchor` supplies the keys that a map leaves out.
+  static void merge_anchors(Value& map) {
+    const Value* entry = map.find("<<");
+    if (entry == nullptr) return;
+    const std::vector<Value> sources =
+        entry->is(Value::Kind::list) ? entry->items : std::vector{*entry};
+    map.erase("<<");
+    std::unordered_set<std::string> taken;
+    for (const Value& item : map.items) taken.insert(item.key);
+    for (const Value& source : sources) {
+      if (!source.is(Value::Kind::map)) throw InputError("{}: '<<' must name a map", source.place);
+      for (const Value& item : source.items) {
+        if (taken.insert(item.key).second) map.items.push_back(item);
+      }
     }
   }
 

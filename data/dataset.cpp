@@ -6,33 +6,95 @@
 #include "core/error.h"
 #include "core/text.h"
 #include "data/datum.pb.h"
+#include "data/pictures/codec.h"
 
 namespace lockstep {
 namespace {
 
 /// What other tools are known to put in an LMDB.
-std::string_view resemblance(std::string_view value) {
-  if (value.starts_with("\xff\xd8\xff")) return " (it looks like a bare JPEG file)";
-  if (value.starts_with("\x89PNG")) return " (it looks like a bare PNG file)";
-  if (value.starts_with("\x80") && value.ends_with('.')) return " (it looks like a Python pickle)";
-  return "";
+std::string resemblance(std::string_view value) {
+  if (const std::string_view format = picture_format(value); !format.empty()) {
+    return fmt::format(" (it looks like a bare {} file)", format);
+  }
+  return value.starts_with("\x80") && value.ends_with('.') ? " (it looks like a Python pickle)"
+                                                           : "";
 }
 
-std::string describe(const Record& record) {
-  if (record.encoded) return "an encoded picture";
-  return to_string(record.shape) + (record.type == DataType::uint8 ? " bytes" : " floats");
+/// Caffe records no order, but its converters can be told apart by their keys: convert_imageset
+/// writes eight digits, '_' and a path, and the one for CIFAR five digits.
+ChannelOrder order_of_caffes(const Record& first, const std::string& key) {
+  const std::size_t digits = std::min(key.size(), key.find_first_not_of("0123456789"));
+  if (first.encoded || (digits == 8 && key[digits] == '_')) return ChannelOrder::bgr;
+  const bool cifar = digits == 5 && key.size() == 5 && first.shape == Shape{3, {32, 32}};
+  return cifar ? ChannelOrder::rgb : ChannelOrder::unknown;
 }
 
 }  // namespace
 
-Dataset::Dataset(const Path& path) : database_(path) {
-  if (size() == 0) throw InputError("{}: the LMDB holds no records", name());
-  RecordReader reader(*this);
-  first_ = reader.read(0);
-  first_.pixels = {};
-  if (!reader.datum_->has_info()) return;
+class Dataset::Reader final : public SourceReader {
+ public:
+  explicit Reader(const Dataset& dataset) : dataset_(dataset) {}
 
-  const proto::DatasetInfo& info = reader.datum_->info();
+  const proto::Datum& datum() const { return datum_; }
+
+  Record read(Index index) override {
+    const Record record = parse(index);
+    if (record.type != dataset_.type()) {
+      fail(index, record.type == DataType::uint8
+                      ? "holds bytes, but the first record holds floats"
+                      : "holds floats, but the first record holds bytes");
+    }
+    return record;
+  }
+
+  Record parse(Index index) {
+    dataset_.database_.read(index, value_);
+    if (!datum_.ParseFromString(value_) || (datum_.data().empty() && datum_.float_data().empty())) {
+      fail(index, fmt::format("is damaged or is not a Caffe Datum{}", resemblance(value_)));
+    }
+
+    const bool floats = datum_.data().empty();
+    const std::span<const float> values(datum_.float_data().data(), datum_.float_data().size());
+    const Record record{{datum_.channels(), {datum_.height(), datum_.width()}},
+                        floats ? DataType::float32 : DataType::uint8,
+                        floats ? std::as_bytes(values) : std::as_bytes(std::span(datum_.data())),
+                        datum_.label(),
+                        datum_.encoded() && !floats};
+    const auto count = static_cast<Index>(record.pixels.size() / size_of(record.type));
+    const bool sane =
+        datum_.height() > 0 && datum_.width() > 0 && record.shape.extent.area() <= count;
+    if (!record.encoded && (!sane || record.shape.size() != count)) {
+      fail(index, fmt::format("declares {}x{}x{} values but holds {}", datum_.channels(),
+                              datum_.height(), datum_.width(), count));
+    }
+    if (floats && !all_finite(values)) fail(index, "holds a NaN or an infinity");
+    if (datum_.has_checksum() && datum_.checksum() != record.checksum()) {
+      fail(index, "does not match its checksum; the LMDB is damaged, so copy or create it again");
+    }
+    return record;
+  }
+
+ private:
+  [[noreturn]] void fail(Index index, const std::string& complaint) const {
+    throw InputError("{} {}", dataset_.subject(index), complaint);
+  }
+
+  const Dataset& dataset_;
+  std::string value_;
+  proto::Datum datum_;
+};
+
+Dataset::Dataset(const Path& path) : database_(path) {
+  if (database_.size() == 0) throw InputError("{}: the LMDB holds no records", name());
+  Reader reader(*this);
+  first_ = reader.parse(0);
+  first_.pixels = {};
+  if (!reader.datum().has_info()) {
+    info_.order = order_of_caffes(first_, database_.key(0));
+    return;
+  }
+
+  const proto::DatasetInfo& info = reader.datum().info();
   if (info.version() > dataset_version) {
     throw InputError("{}: dataset format {} is newer than this Lockstep reads ({}); upgrade it",
                      name(), info.version(), dataset_version);
@@ -41,23 +103,19 @@ Dataset::Dataset(const Path& path) : database_(path) {
     throw InputError("{}: unfinished: its creation was interrupted; create it again", name());
   }
   info_ = {{info.class_names().begin(), info.class_names().end()},
-           std::string(info.channel_order()),
+           info.channel_order() == name_of(ChannelOrder::rgb) ? ChannelOrder::rgb
+                                                              : ChannelOrder::unknown,
            info.largest_label()};
 }
 
-void Dataset::check_fits(const Shape& input) const {
-  if (encoded()) {
-    throw InputError("{}: its records are encoded pictures; this version reads raw records only",
-                     name());
-  }
-  if (input.flat() ? input.size() != shape().size() : input != shape()) {
-    throw InputError("{}: its records are {}, but model.input is {}", name(), to_string(shape()),
-                     to_string(input));
-  }
+std::string Dataset::subject(Index index) const {
+  return fmt::format("{}: record {}", name(), printable(key(index)));
 }
 
+std::unique_ptr<SourceReader> Dataset::reader() const { return std::make_unique<Reader>(*this); }
+
 std::uint64_t Dataset::fingerprint() const {
-  RecordReader reader(*this);
+  Reader reader(*this);
   const Index probes = std::min<Index>(size(), 256);
   std::uint64_t hash = hash_of(std::array{size()});
   for (Index probe = 0; probe < probes; ++probe) {
@@ -65,56 +123,6 @@ std::uint64_t Dataset::fingerprint() const {
     hash = hash_of(record.pixels, hash_of(std::array{record.label}, hash));
   }
   return hash;
-}
-
-RecordReader::RecordReader(const Dataset& dataset)
-    : dataset_(dataset), datum_(std::make_unique<proto::Datum>()) {}
-
-RecordReader::~RecordReader() = default;
-
-Record RecordReader::read(Index index) {
-  dataset_.database_.read(index, value_);
-  const proto::Datum& datum = *datum_;
-  if (!datum_->ParseFromString(value_) || (datum.data().empty() && datum.float_data().empty())) {
-    fail(index, fmt::format("is damaged or is not a Caffe Datum{}", resemblance(value_)));
-  }
-
-  const bool floats = datum.data().empty();
-  const std::span<const float> values(datum.float_data().data(), datum.float_data().size());
-  const Record record{{datum.channels(), {datum.height(), datum.width()}},
-                      floats ? DataType::float32 : DataType::uint8,
-                      floats ? std::as_bytes(values) : std::as_bytes(std::span(datum.data())),
-                      datum.label(),
-                      datum.encoded()};
-  const auto count = static_cast<Index>(record.pixels.size() / size_of(record.type));
-  const bool sane = datum.height() > 0 && datum.width() > 0 && record.shape.extent.area() <= count;
-  if (!record.encoded && (!sane || record.shape.size() != count)) {
-    fail(index, fmt::format("declares {}x{}x{} values but holds {}", datum.channels(),
-                            datum.height(), datum.width(), count));
-  }
-  if (floats && !all_finite(values)) fail(index, "holds a NaN or an infinity");
-  if (datum.has_checksum() && datum.checksum() != record.checksum()) {
-    fail(index, "does not match its checksum; the LMDB is damaged, so copy or create it again");
-  }
-  return record;
-}
-
-Record RecordReader::read_sample(Index index, const LabelLimit& limit) {
-  const Record record = read(index);
-  const Record& first = dataset_.first_;
-  if (record.shape != first.shape || record.type != first.type || record.encoded != first.encoded) {
-    fail(index,
-         fmt::format("is {}, but the first record is {}", describe(record), describe(first)));
-  }
-  if (record.label < 0 || record.label >= limit.classes) {
-    fail(index, fmt::format("has label {}, but '{}' has {} (labels 0-{})", record.label,
-                            limit.layer, counted(limit.classes, "output"), limit.classes - 1));
-  }
-  return record;
-}
-
-void RecordReader::fail(Index index, const std::string& complaint) const {
-  throw InputError("{}: record {} {}", dataset_.name(), dataset_.database_.key(index), complaint);
 }
 
 }  // namespace lockstep

@@ -15,7 +15,8 @@ class DatasetWriter {
 
   DatasetWriter(const Path& path, DatasetInfo info);
 
-  void add(const Record& record);
+  /// `name`, if there is one, follows the number in the key.
+  void add(const Record& record, std::string_view name = "");
   void finish();
 
  private:
@@ -23,6 +24,7 @@ class DatasetWriter {
 
   LmdbWriter database_;
   DatasetInfo info_;
+  std::string first_key_;
   std::string first_;
   Index size_ = 0;
 };

@@ -1,7 +1,9 @@
 #include "data/lmdb_reader.h"
 
 #include <lmdb.h>
+#include <sys/mman.h>
 
+#include <array>
 #include <csignal>
 #include <cstring>
 
@@ -33,21 +35,32 @@ Path data_file(const Path& path) {
   return path / "data.mdb";
 }
 
-using Cursor = std::unique_ptr<MDB_cursor, void (*)(MDB_cursor*)>;
+constexpr std::size_t most_mapped_bytes = 64 << 20;
 
 }  // namespace
 
 LmdbReader::LmdbReader(const Path& path)
     : name_(path.string()),
       environment_(nullptr, mdb_env_close),
-      transaction_(nullptr, mdb_txn_abort) {
+      transaction_(nullptr, mdb_txn_abort),
+      cursor_(nullptr, mdb_cursor_close) {
   const Path file = data_file(path);
   std::error_code error;
   file_bytes_ = std::filesystem::file_size(file, error);
   if (error) throw InputError("{}: cannot open: {}", name_, error.message());
   if (file_bytes_ == 0) fail("its file is empty");
   if (!survives_faults([&] { open(file); })) fail(bad_address);
+  file_ = open_for_reading(file);
   build_index();
+}
+
+bool LmdbReader::recognizes(const Path& path) {
+  std::error_code error;
+  if (std::filesystem::is_directory(path, error))
+    return std::filesystem::exists(path / "data.mdb", error);
+  std::array<std::uint32_t, 5> head{};  // The magic number follows a page's header.
+  return read_at(open_for_reading(path), 0, std::as_writable_bytes(std::span(head))) &&
+         head[4] == 0xBEEFC0DE;
 }
 
 void LmdbReader::open(const Path& file) {
@@ -72,15 +85,14 @@ void LmdbReader::build_index() {
   declared_bytes_ = (info.me_last_pgno + 1) * stat.ms_psize;
   if (stat.ms_entries > file_bytes_ / 8) fail("it declares more records than it has room for");
   // A sound file may end before its last free pages, but then on a page boundary.
-  const bool short_file = file_bytes_ < declared_bytes_;
-  if (short_file && file_bytes_ % stat.ms_psize != 0) fail("it ends inside a page");
+  if (file_bytes_ < declared_bytes_ && file_bytes_ % stat.ms_psize != 0)
+    fail("it ends inside a page");
 
-  Cursor cursor(nullptr, mdb_cursor_close);
   values_.reserve(stat.ms_entries);
   const bool survived = survives_faults([&] {
     MDB_cursor* opened = nullptr;
     check(mdb_cursor_open(transaction_.get(), database_, &opened));
-    cursor.reset(opened);
+    cursor_.reset(opened);
     MDB_val previous{};
     MDB_val key{};
     MDB_val value{};
@@ -91,41 +103,68 @@ void LmdbReader::build_index() {
       if (i > 0 && mdb_cmp(transaction_.get(), database_, &previous, &key) >= 0) {
         fail("its keys are out of order");
       }
-      if (value.mv_size > file_bytes_) fail(bad_address);
-      values_.push_back(view_of(value));
-      if (short_file && value.mv_size > 0) {
-        [[maybe_unused]] const volatile char last = values_.back().back();
-      }
+      if (i == 0 && file_bytes_ > most_mapped_bytes) find_map(view_of(key), stat.ms_psize);
+      add_to_index(view_of(value));
     }
     if (mdb_cursor_get(opened, &key, &value, MDB_NEXT) != MDB_NOTFOUND) {
       fail("it holds more records than it declares");
     }
   });
   if (!survived) fail(bad_address);
+  drop_mapped_pages();
+}
+
+void LmdbReader::add_to_index(std::string_view value) {
+  if (value.size() > file_bytes_) fail(bad_address);
+  if (file_bytes_ < declared_bytes_ && !value.empty()) {
+    [[maybe_unused]] const volatile char last = value.back();
+  }
+  if (values_.size() % 16384 == 0) drop_mapped_pages();
+  values_.push_back(value);
+}
+
+/// LMDB does not say where its map starts, but a key lies in a page that starts with its number.
+void LmdbReader::find_map(std::string_view key, std::size_t page_bytes) {
+  const char* page = key.data() - reinterpret_cast<std::uintptr_t>(key.data()) % page_bytes;
+  std::size_t number = 0;
+  std::memcpy(&number, page, sizeof number);
+  std::array<char, 256> head{};
+  const bool same = number < file_bytes_ / page_bytes &&
+                    read_at(file_, number * page_bytes, std::as_writable_bytes(std::span(head))) &&
+                    std::memcmp(head.data(), page, head.size()) == 0;
+  if (same) map_ = page - number * page_bytes;
+}
+
+void LmdbReader::drop_mapped_pages() const {
+  if (map_ != nullptr) madvise(const_cast<char*>(map_), file_bytes_, MADV_DONTNEED);
 }
 
 void LmdbReader::read(Index index, std::string& value) const {
   const std::string_view stored = values_[index];
   value.resize(stored.size());
-  if (!survives_faults([&] { std::memcpy(value.data(), stored.data(), stored.size()); })) {
-    fail("part of it can no longer be read");
-  }
+  const bool whole =
+      map_ != nullptr
+          ? read_at(file_, stored.data() - map_, std::as_writable_bytes(std::span(value)))
+          : survives_faults([&] { std::memcpy(value.data(), stored.data(), stored.size()); });
+  if (!whole) fail("part of it can no longer be read");
 }
 
 std::string LmdbReader::key(Index index) const {
-  MDB_cursor* opened = nullptr;
-  check(mdb_cursor_open(transaction_.get(), database_, &opened));
-  const Cursor cursor(opened, mdb_cursor_close);
+  const std::scoped_lock lock(keys_mutex_);
   std::string text;
   const bool survived = survives_faults([&] {
     MDB_val key{};
     MDB_val value{};
-    for (Index i = 0; i <= index; ++i) check(mdb_cursor_get(opened, &key, &value, MDB_NEXT));
+    const bool restarts = cursor_place_ < 0 || cursor_place_ > index;
+    check(mdb_cursor_get(cursor_.get(), &key, &value, restarts ? MDB_FIRST : MDB_GET_CURRENT));
+    for (Index i = restarts ? 0 : cursor_place_; i < index; ++i) {
+      check(mdb_cursor_get(cursor_.get(), &key, &value, MDB_NEXT));
+    }
+    cursor_place_ = index;
     text = view_of(key);
   });
   if (!survived) fail(bad_address);
-  const std::string quoted = fmt::format("{:?}", text);
-  return quoted.substr(1, quoted.size() - 2);
+  return text;
 }
 
 void LmdbReader::check(int status) const {

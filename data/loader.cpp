@@ -5,29 +5,27 @@
 
 namespace lockstep {
 
-Loader::Loader(const Dataset& dataset, LabelLimit limit, const Sampler& sampler, Range steps,
-               std::vector<BatchMemory> slots, int workers)
-    : dataset_(dataset),
-      limit_(std::move(limit)),
-      sampler_(sampler),
-      steps_(steps),
+Loader::Loader(const Job& job, Range passes, std::vector<BatchMemory> slots)
+    : job_(job),
+      passes_(passes),
       slots_(std::move(slots)),
-      parts_(std::max(workers, 1)),
-      own_reader_(dataset),
-      next_task_(steps.begin * parts_),
+      // Handing out less than a few rows costs more than it gains.
+      parts_(std::max(1, std::min(job.workers, job.sampler.capacity() / 4))),
+      own_maker_(job.source, job.preparation),
+      next_task_(passes.begin * parts_),
       progress_(slots_.size()) {
-  for (int i = 0; i < workers; ++i) {
+  for (int i = 0; i < job.workers; ++i) {
     workers_.emplace_back([this](const std::stop_token& stop) { work(stop); });
   }
 }
 
-void Loader::wait(Index step) {
+void Loader::wait(Index pass) {
   if (workers_.empty()) {
-    fill(own_reader_, step, 0);
+    fill(own_maker_, pass, 0);
     return;
   }
   std::unique_lock lock(mutex_);
-  const Progress& progress = progress_[slot_of(step)];
+  const Progress& progress = progress_[slot_of(pass)];
   batch_done_.wait(lock, [&] { return progress.parts_done == parts_; });
   if (progress.error) std::rethrow_exception(progress.error);
 }
@@ -35,15 +33,15 @@ void Loader::wait(Index step) {
 void Loader::release() {
   {
     const std::scoped_lock lock(mutex_);
-    progress_[slot_of(steps_.begin++)] = {};
+    progress_[slot_of(passes_.begin++)] = {};
   }
   slot_freed_.notify_all();
 }
 
 void Loader::work(const std::stop_token& stop) {
-  RecordReader reader(dataset_);
+  SampleMaker maker(job_.source, job_.preparation);
   const auto has_task = [this] {
-    return next_task_ / parts_ < std::min(steps_.end, steps_.begin + std::ssize(slots_));
+    return next_task_ / parts_ < std::min(passes_.end, passes_.begin + std::ssize(slots_));
   };
   std::unique_lock lock(mutex_);
   while (slot_freed_.wait(lock, stop, has_task) && !stop.stop_requested()) {
@@ -51,7 +49,7 @@ void Loader::work(const std::stop_token& stop) {
     lock.unlock();
     std::exception_ptr error;
     try {
-      fill(reader, task / parts_, static_cast<int>(task % parts_));
+      fill(maker, task / parts_, static_cast<int>(task % parts_));
     } catch (...) {
       error = std::current_exception();
     }
@@ -62,19 +60,20 @@ void Loader::work(const std::stop_token& stop) {
   }
 }
 
-void Loader::fill(RecordReader& reader, Index step, int part) const {
-  const BatchMemory& batch = slots_[slot_of(step)];
-  const Shard shard = sampler_.shard(step);
-  const std::size_t row_bytes = batch.pixels.size() / batch.labels.size();
-  const Range rows = share_of(std::ssize(batch.labels), part, parts_);
+void Loader::fill(SampleMaker& maker, Index pass, int part) const {
+  const BatchMemory& batch = slots_[slot_of(pass)];
+  const Sampler& sampler = job_.sampler;
+  const Shard shard = sampler.shard(pass);
+  const std::size_t row_bytes = batch.pixels.size() / batch.rows.size();
+  const Range rows = share_of(std::ssize(batch.rows), part, parts_);
   for (auto row = static_cast<int>(rows.begin); row < rows.end; ++row) {
     const std::span<std::byte> pixels = batch.pixels.subspan(row * row_bytes, row_bytes);
     if (row < shard.rows) {
-      const Record record = reader.read_sample(sampler_.sample(shard, row), limit_);
-      batch.labels[row] = record.label;
-      std::ranges::copy(record.pixels, pixels.begin());
+      const Index partner =
+          job_.preparation.augmentation.mixes() ? sampler.partner(shard, row) : -1;
+      batch.rows[row] = maker.make(sampler.sample(shard, row), partner, shard.epoch, pixels);
     } else {
-      batch.labels[row] = batch.padding;
+      batch.rows[row] = {};
       std::ranges::fill(pixels, std::byte{0});
     }
   }

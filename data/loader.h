@@ -9,28 +9,33 @@
 #include <thread>
 #include <vector>
 
-#include "data/dataset.h"
+#include "data/sample_maker.h"
 #include "data/sampler.h"
 
 namespace lockstep {
 
-/// Room for one rank's batch. Rows past the shard get `padding` for a label and zeros for pixels.
+/// Room for one rank's batch. Rows past the shard are marked as padding, with zeros for pixels.
 struct BatchMemory {
-  std::span<std::int32_t> labels;
+  std::span<RowInfo> rows;
   std::span<std::byte> pixels;
-  std::int32_t padding = -1;
 };
 
 /// Reads batches ahead of their use, into a ring of the caller's memory.
 class Loader {
  public:
-  /// Step s goes into slot s % slots.size(). With no workers, `wait` does the reading.
-  Loader(const Dataset& dataset, LabelLimit limit, const Sampler& sampler, Range steps,
-         std::vector<BatchMemory> slots, int workers);
+  struct Job {
+    const Source& source;
+    Preparation preparation;
+    Sampler sampler;
+    int workers = 0;  ///< With none, `wait` does the reading.
+  };
 
-  /// Returns when the step's batch is whole, or throws what reading it threw.
-  void wait(Index step);
-  /// Frees the slot of the oldest step that was waited for.
+  /// Pass p goes into slot p % slots.size(). The job must outlive the loader.
+  Loader(const Job& job, Range passes, std::vector<BatchMemory> slots);
+
+  /// Returns when the pass's batch is whole, or throws what reading it threw.
+  void wait(Index pass);
+  /// Frees the slot of the oldest pass that was waited for.
   void release();
 
  private:
@@ -40,21 +45,19 @@ class Loader {
   };
 
   void work(const std::stop_token& stop);
-  void fill(RecordReader& reader, Index step, int part) const;
-  std::size_t slot_of(Index step) const { return step % slots_.size(); }
+  void fill(SampleMaker& maker, Index pass, int part) const;
+  std::size_t slot_of(Index pass) const { return pass % slots_.size(); }
 
-  const Dataset& dataset_;
-  LabelLimit limit_;
-  Sampler sampler_;
-  Range steps_;  ///< Those not yet released.
+  const Job& job_;
+  Range passes_;  ///< Those not yet released.
   std::vector<BatchMemory> slots_;
   int parts_;  ///< Into which a batch is cut, so that the workers share it.
-  RecordReader own_reader_;
+  SampleMaker own_maker_;
 
   std::mutex mutex_;
   std::condition_variable_any slot_freed_;
   std::condition_variable batch_done_;
-  Index next_task_;  ///< Counts parts from step 0.
+  Index next_task_;  ///< Counts parts from pass 0.
   std::vector<Progress> progress_;
   std::vector<std::jthread> workers_;
 };

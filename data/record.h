@@ -26,11 +26,30 @@ struct Record {
   std::uint32_t checksum() const { return static_cast<std::uint32_t>(hash_of(pixels)); }
 };
 
-/// What a database made by Lockstep says of itself. One made by Caffe leaves it all empty.
+/// Of three channels.
+enum class ChannelOrder : std::uint8_t { unknown, rgb, bgr };
+
+inline std::string_view name_of(ChannelOrder order) {
+  if (order == ChannelOrder::unknown) return "";
+  return order == ChannelOrder::rgb ? "rgb" : "bgr";
+}
+
+inline bool opposite(ChannelOrder a, ChannelOrder b) {
+  return a != b && a != ChannelOrder::unknown && b != ChannelOrder::unknown;
+}
+
+/// What a database made by Lockstep says of itself. Of one made by Caffe, at most the order shows.
 struct DatasetInfo {
   std::vector<std::string> class_names{};
-  std::string channel_order{};  ///< "grey" or "rgb"
+  ChannelOrder order = ChannelOrder::unknown;
   std::int32_t largest_label = -1;
 };
+
+/// The place in `wanted`, the classes of `owner`, of each of `names`, those of `holder`. It is
+/// empty if the labels can stay as they are, and throws if a name has no one place.
+std::vector<std::int32_t> renumber_classes(const std::vector<std::string>& names,
+                                           const std::string& holder,
+                                           const std::vector<std::string>& wanted,
+                                           const std::string& owner);
 
 }  // namespace lockstep

@@ -34,16 +34,35 @@ Index Sampler::steps_per_epoch() const {
   return drop_last ? samples / batch_size : divide_up<Index>(samples, batch_size);
 }
 
-int Sampler::capacity() const {
-  return static_cast<int>(divide_up<Index>(std::min<Index>(batch_size, samples), ranks));
+int Sampler::passes() const {
+  if (most_rows == 0) return 1;
+  return static_cast<int>(
+      divide_up(std::min<Index>(batch_size, samples), Index{ranks} * most_rows));
 }
 
-Shard Sampler::shard(Index step) const {
+int Sampler::capacity() const {
+  return static_cast<int>(divide_up(std::min<Index>(batch_size, samples), Index{ranks} * passes()));
+}
+
+Shard Sampler::shard(Index pass) const {
+  const Index step = pass / passes();
   const Index offset = step % steps_per_epoch() * batch_size;
   const Index global_rows = std::min<Index>(batch_size, samples - offset);
-  const Range rows = share_of(global_rows, rank, ranks);
-  return {step / steps_per_epoch(), offset, static_cast<int>(global_rows),
-          static_cast<int>(rows.begin), static_cast<int>(rows.size())};
+  const Range all = share_of(global_rows, pass % passes(), passes());
+  const Range own = share_of(all.size(), rank, ranks);
+  return {step,
+          static_cast<int>(pass % passes()),
+          step / steps_per_epoch(),
+          offset,
+          static_cast<int>(global_rows),
+          static_cast<int>(all.size()),
+          static_cast<int>(all.begin + own.begin),
+          static_cast<int>(own.size())};
+}
+
+Index Sampler::partner(const Shard& shard, int row) const {
+  const int other = (shard.first_row + row) % 2 == 0 ? row + 1 : row - 1;
+  return shard.first_row + other < shard.global_rows ? sample(shard, other) : -1;
 }
 
 Index Sampler::sample(const Shard& shard, int row) const {

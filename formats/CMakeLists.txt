@@ -1,4 +1,4 @@
 lockstep_library(formats
-  SOURCES safetensors.cpp
+  SOURCES npy.cpp safetensors.cpp
   PUBLIC lockstep::core
   PRIVATE nlohmann_json::nlohmann_json)

@@ -17,16 +17,6 @@ using Json = nlohmann::json;
 using HeaderSize = std::uint64_t;
 constexpr HeaderSize most_header_bytes = 100'000'000;  // The format's own limit.
 
-float from_half(std::uint16_t bits) {
-  const auto exponent = static_cast<int>(bits >> 10U & 31U);
-  const auto fraction = static_cast<float>(bits & 1023U);
-  float magnitude = std::ldexp(exponent == 0 ? 2 * fraction : 1024 + fraction, exponent - 25);
-  if (exponent == 31) magnitude = fraction == 0 ? INFINITY : NAN;
-  return (bits & 0x8000U) != 0 ? -magnitude : magnitude;
-}
-
-float from_bfloat(std::uint16_t bits) { return std::bit_cast<float>(std::uint32_t{bits} << 16U); }
-
 template <class Stored, class Convert>
 Tensor decode(const std::string& name, const Json& entry, std::string_view bytes, Convert convert) {
   Tensor tensor{entry.at("shape").get<std::vector<Index>>(), {}};
@@ -53,9 +43,9 @@ void add_tensor(Safetensors& contents, const std::string& name, const Json& entr
   } else if (type == "F64") {
     contents.tensors[name] = decode<double>(name, entry, bytes, std::identity());
   } else if (type == "F16") {
-    contents.tensors[name] = decode<std::uint16_t>(name, entry, bytes, from_half);
+    contents.tensors[name] = decode<std::uint16_t>(name, entry, bytes, from_float16);
   } else if (type == "BF16") {
-    contents.tensors[name] = decode<std::uint16_t>(name, entry, bytes, from_bfloat);
+    contents.tensors[name] = decode<std::uint16_t>(name, entry, bytes, from_bfloat16);
   } else {
     contents.unread.push_back(name);
   }

@@ -1,5 +1,6 @@
 add_executable(lockstep
-  bench.cpp check.cpp config_arguments.cpp data.cpp eval.cpp keys.cpp main.cpp)
+  bench.cpp check.cpp config_arguments.cpp data.cpp eval.cpp keys.cpp main.cpp
+  model_arguments.cpp predict.cpp)
 target_link_libraries(lockstep PRIVATE
   lockstep::train lockstep_warnings CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_source_files_properties(main.cpp PROPERTIES

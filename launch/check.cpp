@@ -14,25 +14,26 @@ std::string format_flops(double flops) {
   return flops >= 1e6 ? fmt::format("{:.2f} M", flops / 1e6) : fmt::format("{:.2f} k", flops / 1e3);
 }
 
-void print_layers(const Graph& graph, Console& console) {
+void print_layers(const Graph& graph, std::size_t bytes_per_value, Console& console) {
   std::size_t width = 0;
   for (const Node& node : graph.nodes()) width = std::max(width, node.name.size());
   const auto row = [&](const auto& name, const auto& type, const auto& shape,
-                       const auto& parameters, const auto& flops) {
-    console.result("{:<{}}  {:<11} {:<14} {:>12} {:>10}", name, width, type, shape, parameters,
-                   flops);
+                       const auto& parameters, const auto& flops, const std::string& more) {
+    console.result("{:<{}}  {:<15} {:<14} {:>12} {:>10}{}", name, width, type, shape, parameters,
+                   flops, more);
   };
-  row("Layer", "Type", "Output", "Parameters", "FLOPs");
+  row("Layer", "Type", "Output", "Parameters", "FLOPs", "  Activations");
   double total_flops = 0;
   for (const Node& node : graph.nodes()) {
-    Index parameters = 0;
-    for (const Parameter& parameter : node.parameters) parameters += parameter.size();
+    const Index parameters = node.learned_count();
     const double flops = node.layer ? 2 * node.layer->multiply_adds() : 0;
     total_flops += flops;
     row(node.name, node.type, to_string(node.shape), parameters > 0 ? with_commas(parameters) : "-",
-        flops > 0 ? format_flops(flops) : "-");
+        flops > 0 ? format_flops(flops) : "-",
+        fmt::format(" {:>12}{}", format_bytes(node.shape.size() * bytes_per_value),
+                    node.frozen ? "  frozen" : ""));
   }
-  row("Total", "", "", with_commas(graph.parameter_count()), format_flops(total_flops));
+  row("Total", "", "", with_commas(graph.parameter_count()), format_flops(total_flops), "");
   console.result(
       "FLOPs are per sample, in forward; a training step takes about three times as many.");
 }
@@ -44,20 +45,21 @@ void run_check(const ConfigArguments& arguments, Context context) {
   Config config = arguments.load(world);
   const Datasets datasets = open_datasets(config, false, world, console);
   if (config.data.train.empty()) console.warn("data.train is not set, and training needs it");
-  world.on_first_rank([&] { starting_weights(config, console); });
-
-  const Device device = open_device(config.run.device, false, world, console);
-  const int rows = training_sampler(config, datasets.train.get(), world).capacity();
-  const TrainingNetwork training = build_training(config, rows, datasets.type(), world.size() > 1);
-  MemoryPlan memory;
-  world.together([&] { memory = make_plan(training.network.program, *device.backend).memory; });
-
-  print_layers(config.model.graph, console);
+  Device device = open_device(config.run.device, false, world, console);
+  const Sampler sampler = training_sampler(config, datasets.train.get(), world);
+  print_layers(config.model.graph,
+               sampler.capacity() * size_of(activation_type(config.run.device.precision)), console);
+  const Footprint memory =
+      plan_training(config, sampler, datasets.type(), world.size() > 1, device, world)
+          .planned.footprint;
+  if (!config.model.weights.empty())
+    world.on_first_rank([&] { starting_weights(config, console); });
   console.result(
-      "Memory per rank, at {}: {} ({} for weights, gradients, solver state and input; {} for "
+      "Memory per rank, at {}: {} ({} for weights, gradients, solver state, input and their "
+      "copies; {} for "
       "activations and workspace)",
-      counted(rows, "sample"), format_bytes(memory.persistent_bytes + memory.arena_bytes),
-      format_bytes(memory.persistent_bytes), format_bytes(memory.arena_bytes));
+      counted(sampler.capacity(), "sample"), format_bytes(memory.total()),
+      format_bytes(memory.state), format_bytes(memory.activations));
   for (const Dataset* dataset : {datasets.train.get(), datasets.test.get()}) {
     if (dataset != nullptr)
       console.result("{}: {}", dataset->name(), counted(dataset->size(), "sample"));

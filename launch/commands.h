@@ -5,7 +5,9 @@
 
 #include "comm/world.h"
 #include "core/console.h"
-#include "train/config.h"
+#include "data/create/pictures.h"
+#include "train/inference.h"
+#include "train/model_file.h"
 
 // The subcommands, a file each. Every rank calls the one that was chosen.
 namespace lockstep {
@@ -33,18 +35,49 @@ struct BenchArguments {
 };
 void run_bench(const BenchArguments& arguments, Context context);
 
-struct EvalArguments {
-  std::string model;
-  std::string data;
+/// A model, with the device and the options to run it by.
+struct LoadedModel {
+  std::string path;
+  Model model;
+  Device device;
+  Inference::Options options{};
+};
+
+struct ModelArguments {
+  std::string path;
   std::string device = "auto";
-  int batch_size = 128;
+  std::string precision = "fp32";
+  int batch_size = 64;
+
+  /// Each rank reads the file for itself, and they must find the same.
+  LoadedModel load(Context context) const;
+};
+
+struct EvalArguments {
+  ModelArguments model;
+  std::string data;
   bool json = false;
 };
 void run_eval(const EvalArguments& arguments, Context context);
 
+struct PredictArguments {
+  ModelArguments model;
+  std::vector<std::string> inputs;
+  std::string output;
+  std::string classes;
+  int top = 1;
+};
+void run_predict(const PredictArguments& arguments, Context context);
+
 struct DataArguments {
   std::string path;
   std::vector<std::string> idx;
+  std::vector<std::string> cifar;
+  std::string folder;
+  std::string list;
+  std::string root;
+  std::string classes;
+  PictureStorage storage;
   std::string name;
   std::string mirror;
   bool json = false;

@@ -1,35 +1,27 @@
 #include <nlohmann/json.hpp>
 
+#include "core/meter.h"
 #include "launch/commands.h"
-#include "train/checkpoint.h"
 #include "train/datasets.h"
-#include "train/evaluator.h"
-#include "train/progress.h"
 
 namespace lockstep {
 
 void run_eval(const EvalArguments& arguments, Context context) {
   auto& [world, console] = context;
-  Path path;
-  Model model;
-  DeviceConfig device_config;
+  LoadedModel loaded = arguments.model.load(context);
+  const Model& model = loaded.model;
+  const auto dataset = open_dataset(arguments.data, world);
+  Preparation preparation;
   world.together([&] {
-    path = find_model(arguments.model);
-    model = unpack_model(read_verified(path), path);
-    choice(device_config.kind, DeviceConfig::kind_names()).read(Value::scalar(arguments.device));
+    preparation = scoring_preparation(model.config.graph, model.preprocessing.framing, *dataset,
+                                      model.class_names, loaded.path);
   });
-  world.expect_same(std::to_string(hash_of(model.weights)), "the model " + path.string());
-  const auto dataset = open_dataset(arguments.data, model.config.graph, world);
-  world.together([&] { check_same_classes(model.class_names, path, *dataset); });
 
-  console.note("Model: {}", path.string());
-  const Device device = open_device(device_config, false, world, console);
-  Evaluator evaluator(model.config.graph, model.normalization, *dataset,
-                      {divide_up(arguments.batch_size, world.size()), device.default_workers},
-                      *device.backend, world);
-  evaluator.load(model.weights);
-  Progress progress(console, {});
-  const Tally tally = evaluator.run([&](double share) { progress.evaluating(share); });
+  Inference inference(model.config.graph, model.preprocessing.normalization, *dataset, preparation,
+                      loaded.options, loaded.device, world);
+  inference.load(model.weights);
+  Meter meter(console, dataset->size(), "evaluated");
+  const Tally tally = inference.score([&](Index done) { meter.show(done); });
 
   if (arguments.json) {
     const nlohmann::ordered_json report{{"samples", tally.count()},

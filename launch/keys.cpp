@@ -20,13 +20,25 @@ void run_keys(Context context) {
   std::string name;
   std::vector<std::string> from;
   add("## model.layers", "Every layer takes these keys, and those of its type.",
-      common_layer_fields(type, name, from));
+      common_layer_fields(type, name, from) + Unrolling().fields());
   for (const LayerType& layer : layer_types()) {
     add("### " + layer.name, layer.summary, layer.make()->fields());
   }
   add("## data", "", config.data.fields());
-  add("## data.normalize", "", normalization_fields(config.data.normalize));
-  add("## solver", "", config.solver.fields());
+  add("## data.normalize", "", config.data.preprocessing.normalization_fields());
+  Augmentation& augmentation = config.data.augmentation;
+  add("## data.augment", "They are applied in this order.", augmentation.fields());
+  add("### random_resized_crop", "", augmentation.resized_crop.fields());
+  add("### random_crop", "", augmentation.crop_fields());
+  add("### color_jitter", "", augmentation.jitter_fields());
+  add("### random_erasing", "", augmentation.erasing_fields());
+  add("## solver", "Every solver takes these keys, and those of its type.",
+      config.solver.common_fields());
+  for (std::size_t i = 0; i < SolverConfig::type_names().size(); ++i) {
+    add("### " + SolverConfig::type_names()[i], "",
+        SolverConfig::of_type(static_cast<SolverConfig::Type>(i)).own_fields());
+  }
+  add("## solver.parameters", "", ParameterGroup().fields());
 
   add("## solver.schedule",
       "t counts the steps already done. Progress runs from 0 at the end of the warm-up to 1 at "

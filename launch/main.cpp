@@ -17,7 +17,7 @@ class CommandLine {
                           fmt::format("lockstep {} (backends: cpu{})", LOCKSTEP_VERSION,
                                       built_with_cuda() ? ", cuda" : ""));
     add_config_commands();
-    add_eval();
+    add_model_commands();
     add_data();
     command(app_, "keys", "Print every config key, with its default", "keys").callback([this] {
       run_keys(context_);
@@ -70,33 +70,88 @@ class CommandLine {
     bench.callback([this] { run_bench(bench_, context_); });
   }
 
-  void add_eval() {
-    CLI::App& eval = command(app_, "eval", "Score a model on a dataset",
-                             "eval runs/lenet --data datasets/mnist/test");
-    eval.add_option("MODEL", eval_.model, "A model, a checkpoint, or their folder")->required();
-    eval.add_option("--data", eval_.data, "An LMDB")->required();
-    eval.add_option("--batch-size", eval_.batch_size, "Samples per batch, over all ranks")
+  static CLI::App& with_model(CLI::App& command, ModelArguments& arguments) {
+    command.add_option("MODEL", arguments.path, "A model, a checkpoint, or their folder")
+        ->required();
+    command.add_option("--batch-size", arguments.batch_size, "Samples per batch, over all ranks")
         ->check(CLI::Range(1, 1 << 30))
         ->capture_default_str();
-    eval.add_option("--device", eval_.device, "Where to compute")
+    command.add_option("--device", arguments.device, "Where to compute")
         ->check(CLI::IsMember(DeviceConfig::kind_names(), CLI::ignore_case))
         ->capture_default_str();
+    command.add_option("--precision", arguments.precision, "Of the activations")
+        ->check(CLI::IsMember(precision_names(), CLI::ignore_case))
+        ->capture_default_str();
+    return command;
+  }
+
+  void add_model_commands() {
+    CLI::App& eval = with_model(command(app_, "eval", "Score a model on a dataset",
+                                        "eval runs/lenet --data datasets/mnist/test"),
+                                eval_.model);
+    eval.add_option("--data", eval_.data, "An LMDB")->required();
     eval.add_flag("--json", eval_.json, "Print JSON");
     eval.callback([this] { run_eval(eval_, context_); });
+
+    CLI::App& predict =
+        with_model(command(app_, "predict", "Classify pictures, an LMDB or an array",
+                           "predict runs/resnet50 photos/ --top 5"),
+                   predict_.model);
+    predict.add_option("INPUT", predict_.inputs, "Pictures, folders, LMDBs or .npy files")
+        ->required();
+    predict.add_option("--output", predict_.output,
+                       "A .csv or .tsv file of classes, or a .npy file of logits");
+    predict.add_option("--top", predict_.top, "How many classes to give for each sample")
+        ->check(CLI::Range(1, 1 << 30))
+        ->capture_default_str();
+    predict.add_option("--classes", predict_.classes,
+                       "An LMDB or a text file with the class names");
+    predict.callback([this] { run_predict(predict_, context_); });
+  }
+
+  void add_create(CLI::App& data) {
+    CLI::App& create = command(data, "create", "Make an LMDB",
+                               "data create datasets/pets --folder photos/train --resize 256");
+    create.add_option("OUT", data_.path, "The new LMDB's folder")->required();
+    CLI::App& source = *create.add_option_group("Source")->require_option(1);
+    CLI::Option* idx =
+        source.add_option("--idx", data_.idx, "IDX files of images and labels, gzipped or not")
+            ->expected(2)
+            ->allow_extra_args(false);
+    CLI::Option* cifar =
+        source.add_option("--cifar", data_.cifar, "Binary batches of CIFAR-10 or CIFAR-100");
+    source.add_option("--folder", data_.folder, "JPEG and PNG files, in a subfolder per class");
+    CLI::Option* list = source.add_option(
+        "--list", data_.list, "A text file with a picture's path and label on each line");
+
+    PictureStorage& storage = data_.storage;
+    for (CLI::Option* option :
+         {create.add_option("--root", data_.root, "Where the list's paths start")->needs(list),
+          create.add_option("--classes", data_.classes,
+                            "Number the classes as this LMDB or text file does"),
+          create.add_option("--resize", storage.resize, "The shorter side, or HEIGHTxWIDTH")
+              ->expected(1, 2)
+              ->delimiter('x')
+              ->allow_extra_args(false)
+              ->check(CLI::Range(1, 32768)),
+          create.add_flag("--raw", storage.raw, "Store pixels, and not picture files"),
+          create.add_flag("--grey,--gray", storage.grey, "Store one channel"),
+          create.add_option("--quality", storage.quality, "Of a JPEG that is encoded again")
+              ->check(CLI::Range(1, 100))
+              ->capture_default_str(),
+          create.add_flag("--skip-broken", storage.skip_broken,
+                          "Name broken pictures, and go on without them"),
+          create.add_option("--threads", storage.threads, "One per core if left out")
+              ->check(CLI::Range(1, 1024))}) {
+      option->group("Pictures")->excludes(idx)->excludes(cifar);
+    }
+    create.callback([this] { run_data_create(data_, context_); });
   }
 
   void add_data() {
     CLI::App& data = command(app_, "data", "Make and inspect datasets", "data get mnist");
     data.require_subcommand(1);
-
-    CLI::App& create = command(data, "create", "Make an LMDB",
-                               "data create datasets/digits --idx images.gz labels.gz");
-    create.add_option("OUT", data_.path, "The new LMDB's folder")->required();
-    create.add_option("--idx", data_.idx, "IDX files of images and labels, gzipped or not")
-        ->expected(2)
-        ->allow_extra_args(false)
-        ->required();
-    create.callback([this] { run_data_create(data_, context_); });
+    add_create(data);
 
     CLI::App& info = command(data, "info", "Verify an LMDB and count its samples",
                              "data info datasets/mnist/train");
@@ -106,7 +161,7 @@ class CommandLine {
 
     CLI::App& get = command(data, "get", "Download a public dataset and make its LMDBs",
                             "data get fashion-mnist");
-    get.add_option("NAME", data_.name, "mnist or fashion-mnist")->required();
+    get.add_option("NAME", data_.name, "mnist, fashion-mnist or cifar10")->required();
     get.add_option("--out", data_.path, "Where train/ and test/ go; datasets/NAME if left out");
     get.add_option("--mirror", data_.mirror, "A URL or a folder with the publisher's files");
     get.callback([this] { run_data_get(data_, context_); });
@@ -120,7 +175,9 @@ class CommandLine {
       words += " " + chosen->get_name();
     }
     std::vector<std::string> commands;
-    for (const CLI::App* any : chosen->get_subcommands({})) commands.push_back(any->get_name());
+    for (const CLI::App* any : chosen->get_subcommands({})) {
+      if (!any->get_name().empty()) commands.push_back(any->get_name());
+    }
     const std::vector<std::string> unknown = chosen->remaining();
     if (commands.empty() || unknown.empty()) {
       return fmt::format("{}; see '{} --help'", error.what(), words);
@@ -133,6 +190,7 @@ class CommandLine {
   ConfigArguments config_;
   BenchArguments bench_;
   EvalArguments eval_;
+  PredictArguments predict_;
   DataArguments data_;
   ExitStatus status_ = ExitStatus::done;
 };

@@ -18,7 +18,9 @@ class AddLayer final : public Layer {
     return inputs[0];
   }
 
-  View forward(Pass& pass) const override { return pass.sum(pass.inputs); }
+  bool can_absorb_relu() const override { return true; }
+
+  View forward(Pass& pass) const override { return pass.sum(pass.inputs, pass.absorbs_relu); }
 
   std::vector<View> backward(Pass& pass, View dy) const override {
     std::vector<View> gradients(pass.inputs.size(), dy);

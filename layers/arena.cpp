@@ -2,10 +2,6 @@
 
 #include <fmt/ranges.h>
 
-#include <algorithm>
-#include <cmath>
-#include <numbers>
-
 #include "core/error.h"
 
 namespace lockstep {
@@ -25,38 +21,18 @@ void for_each_element(const Parameter& parameter, const Visit& visit) {
   }
 }
 
-float draw(const Parameter& parameter, Random stream, std::uint32_t element) {
-  const auto fan_in = static_cast<float>(parameter.fan_in);
-  const float centred = 2 * stream.uniform(2 * element) - 1;
-  switch (parameter.init) {
-    case Init::pytorch:
-      return centred / std::sqrt(fan_in);
-    case Init::lecun_uniform:
-      return centred * std::sqrt(3 / fan_in);
-    case Init::xavier_uniform:
-      return centred * std::sqrt(6 / (fan_in + static_cast<float>(parameter.fan_out)));
-    case Init::kaiming_normal: {
-      // Box and Muller's transform.
-      const float radius = std::sqrt(-2 * std::log(1 - stream.uniform(2 * element + 1)));
-      return radius * std::cos(std::numbers::pi_v<float> * centred) * std::sqrt(2 / fan_in);
-    }
-    case Init::zeros:
-      break;
-  }
-  return 0;
-}
-
 }  // namespace
+
+void initialize(const Parameter& parameter, Random random, Arena& arena) {
+  const Random stream = random.child(parameter.name);
+  for_each_element(parameter, [&](Index stored, Index placed) {
+    arena[placed] = parameter.init.draw(stream, static_cast<std::uint32_t>(stored));
+  });
+}
 
 Arena initial_weights(const Graph& graph, Random random) {
   Arena arena(graph.arena_size());
-  for (const Parameter& parameter : graph.parameters()) {
-    const Random stream = random.child(parameter.name);
-
-    for_each_element(parameter, [&](Index stored, Index placed) {
-      arena[placed] = draw(parameter, stream, static_cast<std::uint32_t>(stored));
-    });
-  }
+  for (const Parameter& parameter : graph.parameters()) initialize(parameter, random, arena);
   return arena;
 }
 

@@ -13,6 +13,7 @@ namespace lockstep {
 using Arena = std::vector<float>;
 
 /// A tensor's draws depend only on the seed and its name.
+void initialize(const Parameter& parameter, Random random, Arena& arena);
 Arena initial_weights(const Graph& graph, Random random);
 
 /// Gives each parameter under `prefix` and its name, in PyTorch's layout.

@@ -9,16 +9,17 @@ class Conv final : public Layer {
  public:
   Fields fields() override {
     constexpr int most = Sliding::largest;
-    return {
-        required("channels", integer(channels_, 1), "Output channels."),
-        required("kernel", extent(sliding_.kernel, 1, most), "The filter's size."),
-        optional("stride", extent(sliding_.stride, 1, most), "The distance between windows."),
-        optional("padding", extent(sliding_.padding, 0, most), "Zeros added on each side."),
-        optional("dilation", extent(sliding_.dilation, 1, most), "The distance between taps."),
-        optional("groups", integer(groups_, 1), "Separate groups of channels."),
-        optional("bias", flag(bias_), "Whether to add a learned bias."),
-        init_field(init_),
-    };
+    return Fields{
+               required("channels", integer(channels_, 1), "Output channels."),
+               required("kernel", extent(sliding_.kernel, 1, most), "The filter's size."),
+               optional("stride", extent(sliding_.stride, 1, most),
+                        "The distance between windows."),
+               optional("padding", extent(sliding_.padding, 0, most), "Zeros added on each side."),
+               optional("dilation", extent(sliding_.dilation, 1, most),
+                        "The distance between taps."),
+               optional("groups", integer(groups_, 1), "Separate groups of channels."),
+           } +
+           weights_.fields();
   }
 
   Shape connect(const std::vector<Shape>& inputs) override {
@@ -31,16 +32,10 @@ class Conv final : public Layer {
     return {channels_, window_.output()};
   }
 
-  std::vector<Parameter> parameters() const override {
+  std::vector<Parameter> parameters(const Shape& /*output*/) const override {
     const Shape row = filter();
-    return with_bias({"weight",
-                      {channels_, row.channels, row.extent.height, row.extent.width},
-                      channels_,
-                      row,
-                      init_,
-                      row.size(),
-                      channels_ * row.extent.area()},
-                     bias_);
+    return weights_.parameters({channels_, row.channels, row.extent.height, row.extent.width}, row,
+                               row.extent.area());
   }
 
   double multiply_adds() const override {
@@ -52,13 +47,15 @@ class Conv final : public Layer {
   View forward(Pass& pass) const override {
     const View y = pass.new_output();
     pass.emit(ConvForward{geometry(pass), pass.absorbs_relu, pass.inputs[0], pass.parameters[0],
-                          pass.bias(), y});
+                          pass.parameter(1), y});
     return y;
   }
 
   std::vector<View> backward(Pass& pass, View dy) const override {
-    if (bias_) pass.emit(ColumnSum{dy, pass.gradients[1]});
-    pass.emit(ConvBackwardWeights{geometry(pass), pass.inputs[0], dy, pass.gradients[0]});
+    if (pass.gradient(1)) pass.emit(ColumnSum{dy, pass.gradients[1]});
+    if (pass.learns) {
+      pass.emit(ConvBackwardWeights{geometry(pass), pass.inputs[0], dy, pass.gradients[0]});
+    }
     if (!pass.needs_input_gradient) return {};
     const View dx = pass.new_like(pass.inputs[0]);
     pass.emit(ConvBackwardData{geometry(pass), dy, pass.parameters[0], dx});
@@ -68,14 +65,13 @@ class Conv final : public Layer {
  private:
   Shape filter() const { return {in_channels_ / groups_, window_.kernel()}; }
   Convolution geometry(const Pass& pass) const {
-    return {pass.batch, in_channels_, channels_, groups_, window_, pass.dy_density};
+    return {pass.batch, in_channels_, channels_, groups_, window_, pass.dy_density, pass.tf32()};
   }
 
   int channels_ = 0;
   Sliding sliding_;
   int groups_ = 1;
-  bool bias_ = true;
-  Init init_ = Init::pytorch;
+  Weights weights_;
   int in_channels_ = 0;
   Window window_;
 };

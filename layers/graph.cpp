@@ -32,51 +32,36 @@ void check_name(const std::string& name, const std::vector<Node>& earlier) {
 
 }  // namespace
 
-Fields common_layer_fields(int& type, std::string& name, std::vector<std::string>& from) {
-  std::vector<std::string> types;
-  for (const LayerType& known : layer_types()) types.push_back(known.name);
-  return {
-      optional("name", text(name),
-               "Names its tensors, as in `conv1.weight`. If left out: the type and a number."),
-      required("type", choice(type, types), "The kind of layer."),
-      optional("from", list(from, text),
-               "The earlier layers that it reads, or `input`. If left out: the one before it."),
-  };
+Index Node::learned_count() const {
+  Index count = 0;
+  for (const Parameter& parameter : parameters)
+    count += parameter.statistic() ? 0 : parameter.size();
+  return count;
 }
 
-Graph::Graph(const Shape& input, const Value& layers) {
-  if (!layers.is(Value::Kind::list) || layers.items.empty() || layers.items.size() > most_layers) {
-    throw InputError("{}: model: 'layers' must be a list of 1 to {} layers", layers.place,
-                     most_layers);
-  }
+Graph::Graph(const Shape& input, const Architecture& architecture, const Value& freeze) {
   nodes_.push_back({"input", "input", "the model's input", nullptr, {}, 0, input, {}});
-  std::vector<std::string> given_names;
-  for (const Value& entry : layers.items) {
-    if (const Value* name = entry.find("name")) given_names.push_back(name->text);
-  }
-  for (const Value& entry : layers.items) add(entry, given_names);
+  for (const Value& entry : flatten_layers(architecture).items) add(entry);
   check_ends();
+  for (const Value& pattern : freeze.is(Value::Kind::scalar) ? std::vector{freeze} : freeze.items) {
+    freeze_matching(pattern);
+  }
   lay_out_parameters();
 }
 
-void Graph::add(const Value& entry, const std::vector<std::string>& given_names) {
+void Graph::add(const Value& entry) {
   Node node;
   int type = 0;
   std::vector<std::string> from;
-  Fields fields = common_layer_fields(type, node.name, from);
-  const Value* name = entry.find("name");
-  const std::string owner = name != nullptr ? fmt::format("layer '{}'", name->text)
-                                            : fmt::format("layer {}", nodes_.size());
-  // The type decides which other keys there are.
-  read_field(*std::ranges::find(fields, "type", &Field::name), entry, owner);
+  const Fields common = common_layer_fields(type, node.name, from);
+  for (const Field& field : common) read_field(field, entry, "layer");
   const std::shared_ptr<Layer> layer = layer_types()[type].make();
-  std::ranges::copy(layer->fields(), std::back_inserter(fields));
-  read_fields(fields, entry, owner);
+  const Fields fields = common + layer->fields();
+  read_fields(fields, entry, fmt::format("layer '{}'", node.name));
 
   node.type = layer_types()[type].name;
   node.place = entry.place;
   node.layer = layer;
-  if (node.name.empty()) node.name = unused_name(node.type, given_names);
   try {
     check_name(node.name, nodes_);
     connect(node, *layer, from.empty() ? std::vector{nodes_.back().name} : from);
@@ -87,14 +72,17 @@ void Graph::add(const Value& entry, const std::vector<std::string>& given_names)
   nodes_.push_back(std::move(node));
 }
 
-std::string Graph::unused_name(const std::string& type,
-                               const std::vector<std::string>& given) const {
-  for (auto number = std::ranges::count(nodes_, type, &Node::type) + 1;; ++number) {
-    std::string name = fmt::format("{}{}", type, number);
-    if (std::ranges::find(given, name) == given.end() &&
-        std::ranges::find(nodes_, name, &Node::name) == nodes_.end()) {
-      return name;
-    }
+void Graph::freeze_matching(const Value& pattern) {
+  bool matched = false;
+  for (Node& node : nodes_) {
+    if (!name_matches(pattern.text, node.name) || node.parameters.empty()) continue;
+    node.frozen = matched = true;
+  }
+  if (!matched) {
+    throw InputError(
+        "{}: model.freeze: '{}' matches no layer that has weights; 'lockstep check' lists the "
+        "layers",
+        pattern.place, pattern.text);
   }
 }
 
@@ -118,7 +106,7 @@ void Graph::connect(Node& node, Layer& layer, const std::vector<std::string>& fr
   }
   node.shape = layer.connect(shapes);
   check_size("its output", 1, node.shape);
-  node.parameters = layer.parameters();
+  node.parameters = layer.parameters(node.shape);
   for (Parameter& parameter : node.parameters) {
     check_size("its " + parameter.name, parameter.rows, parameter.row);
     parameter.name = node.name + "." + parameter.name;
@@ -141,12 +129,21 @@ void Graph::check_ends() const {
 }
 
 void Graph::lay_out_parameters() {
-  for (Node& node : std::views::reverse(nodes_)) {
-    for (Parameter& parameter : node.parameters) {
-      parameter.offset = arena_size_;
-      arena_size_ += round_up<Index>(parameter.size(), alignment / sizeof(float));
+  for (const bool frozen : {false, true}) {
+    for (Node& node : std::views::reverse(nodes_)) {
+      if (node.frozen != frozen) continue;
+      for (Parameter& parameter : node.parameters) {
+        parameter.offset = arena_size_;
+        arena_size_ += round_up<Index>(parameter.size(), alignment / sizeof(float));
+      }
     }
   }
+}
+
+const Node& Graph::head() const {
+  const Node* node = &output();
+  while (node->layer && node->layer->multiply_adds() == 0) node = &nodes_[node->inputs[0]];
+  return *node;
 }
 
 std::vector<Parameter> Graph::parameters() const {
@@ -155,9 +152,9 @@ std::vector<Parameter> Graph::parameters() const {
   return all;
 }
 
-Index Graph::parameter_count() const {
+Index Graph::parameter_count(bool with_frozen) const {
   Index count = 0;
-  for (const Parameter& parameter : parameters()) count += parameter.size();
+  for (const Node& node : nodes_) count += with_frozen || !node.frozen ? node.learned_count() : 0;
   return count;
 }
 

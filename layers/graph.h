@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "layers/blocks.h"
 #include "layers/layer.h"
 
 namespace lockstep {
@@ -17,35 +18,40 @@ struct Node {
   int readers = 0;
   Shape shape;
   std::vector<Parameter> parameters;
+  bool frozen = false;
+
+  /// The values in its parameters, statistics aside.
+  Index learned_count() const;
 };
 
 /// A model's layers, connected and with their shapes known. Node 0 is the input, every node comes
 /// after those it reads, and the last one gives the class scores.
 class Graph {
  public:
-  static constexpr std::size_t most_layers = 10'000;
-
   Graph() = default;
-  /// `layers` is the list from a config.
-  Graph(const Shape& input, const Value& layers);
+  /// `freeze` holds patterns of the layers whose tensors stay as they are.
+  Graph(const Shape& input, const Architecture& architecture, const Value& freeze = {});
 
   const std::vector<Node>& nodes() const { return nodes_; }
   const Shape& input() const { return nodes_.front().shape; }
   const Node& output() const { return nodes_.back(); }
 
-  /// The list again, with every name and default spelled out.
+  /// The last layer of products, which sets the number of classes.
+  const Node& head() const;
+
+  /// The list of plain layers, with every name and default spelled out.
   const Value& resolved() const { return resolved_; }
 
   /// In the order of the layers.
   std::vector<Parameter> parameters() const;
-  Index parameter_count() const;
+  Index parameter_count(bool with_frozen = true) const;
   /// The size of the arena in floats. The last layer comes first, which is the order in which
-  /// backward finishes the gradients, so a bucket is one slice.
+  /// backward finishes the gradients, so a bucket is one slice. Frozen layers come after all.
   Index arena_size() const { return arena_size_; }
 
  private:
-  void add(const Value& entry, const std::vector<std::string>& given_names);
-  std::string unused_name(const std::string& type, const std::vector<std::string>& given) const;
+  void add(const Value& entry);
+  void freeze_matching(const Value& pattern);
   void connect(Node& node, Layer& layer, const std::vector<std::string>& from);
   void check_ends() const;
   void lay_out_parameters();
@@ -54,8 +60,5 @@ class Graph {
   Value resolved_ = Value::list();
   Index arena_size_ = 0;
 };
-
-/// The keys that every layer takes, bound to the caller's variables.
-Fields common_layer_fields(int& type, std::string& name, std::vector<std::string>& from);
 
 }  // namespace lockstep

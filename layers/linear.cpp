@@ -7,8 +7,7 @@ namespace {
 class Linear final : public Layer {
  public:
   Fields fields() override {
-    return {required("units", integer(units_, 1), "Outputs."),
-            optional("bias", flag(bias_), "Whether to add a learned bias."), init_field(init_)};
+    return Fields{required("units", integer(units_, 1), "Outputs.")} + weights_.fields();
   }
 
   Shape connect(const std::vector<Shape>& inputs) override {
@@ -16,9 +15,8 @@ class Linear final : public Layer {
     return {units_};
   }
 
-  std::vector<Parameter> parameters() const override {
-    return with_bias(
-        {"weight", {units_, input_.size()}, units_, input_, init_, input_.size(), units_}, bias_);
+  std::vector<Parameter> parameters(const Shape& /*output*/) const override {
+    return weights_.parameters({units_, input_.size()}, input_, 1);
   }
 
   double multiply_adds() const override { return static_cast<double>(input_.size()) * units_; }
@@ -34,20 +32,24 @@ class Linear final : public Layer {
                      .relu = pass.absorbs_relu,
                      .a = pass.inputs[0],
                      .b = pass.parameters[0],
-                     .bias = pass.bias(),
-                     .c = y});
+                     .bias = pass.parameter(1),
+                     .c = y,
+                     .tf32 = pass.tf32()});
     return y;
   }
 
   std::vector<View> backward(Pass& pass, View dy) const override {
-    if (bias_) pass.emit(ColumnSum{dy, pass.gradients[1]});
-    pass.emit(MatMul{.m = units_,
-                     .n = input_.size(),
-                     .k = pass.batch,
-                     .transpose_a = true,
-                     .a = dy,
-                     .b = pass.inputs[0],
-                     .c = pass.gradients[0]});
+    if (pass.gradient(1)) pass.emit(ColumnSum{dy, pass.gradients[1]});
+    if (pass.learns) {
+      pass.emit(MatMul{.m = units_,
+                       .n = input_.size(),
+                       .k = pass.batch,
+                       .transpose_a = true,
+                       .a = dy,
+                       .b = pass.inputs[0],
+                       .c = pass.gradients[0],
+                       .tf32 = pass.tf32()});
+    }
     if (!pass.needs_input_gradient) return {};
     const View dx = pass.new_like(pass.inputs[0]);
     pass.emit(MatMul{.m = pass.batch,
@@ -55,14 +57,14 @@ class Linear final : public Layer {
                      .k = units_,
                      .a = dy,
                      .b = pass.parameters[0],
-                     .c = dx});
+                     .c = dx,
+                     .tf32 = pass.tf32()});
     return {dx};
   }
 
  private:
   int units_ = 0;
-  bool bias_ = true;
-  Init init_ = Init::pytorch;
+  Weights weights_;
   Shape input_;
 };
 

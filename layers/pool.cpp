@@ -7,10 +7,10 @@ namespace {
 
 class Pool final : public Layer {
  public:
-  explicit Pool(Pooling::Kind kind) : pool_{.kind = kind, .window = {}} {}
+  Pool(Pooling::Kind kind, bool global) : global_(global), pool_{.kind = kind, .window = {}} {}
 
   Fields fields() override {
-    constexpr int most = 256;  // So that a WindowCell can name any cell.
+    if (global_) return {};
     Fields all{
         required("kernel", extent(sliding_.kernel, 1, most), "The window's size."),
         optional("stride", extent(sliding_.stride, 1, Sliding::largest),
@@ -28,6 +28,11 @@ class Pool final : public Layer {
   }
 
   Shape connect(const std::vector<Shape>& inputs) override {
+    if (global_) sliding_.kernel = inputs[0].extent;
+    if (pool_.kind == Pooling::Kind::max && sliding_.kernel.area() > Index{most} * most) {
+      throw InputError("its input, {}, has more than the limit of {} positions",
+                       to_string(inputs[0]), most * most);
+    }
     if (sliding_.stride.height == 0) sliding_.stride = sliding_.kernel;
     if (2 * sliding_.padding.height > sliding_.kernel.height ||
         2 * sliding_.padding.width > sliding_.kernel.width) {
@@ -46,32 +51,36 @@ class Pool final : public Layer {
 
   View forward(Pass& pass) const override {
     const View y = pass.new_output();
-    if (pool_.kind == Pooling::Kind::max && pass.needs_input_gradient) {
-      pass.saved = pass.program->transient(y.floats() * sizeof(WindowCell));
-    }
-    pass.emit(PoolForward{geometry(pass), pass.inputs[0], y, pass.saved});
+    const bool records = pool_.kind == Pooling::Kind::max && pass.needs_input_gradient;
+    pass.saved = {records ? pass.program->transient(y.count() * sizeof(WindowCell)) : View{}};
+    pass.emit(PoolForward{geometry(pass), pass.inputs[0], y, pass.saved[0]});
     return y;
   }
 
   std::vector<View> backward(Pass& pass, View dy) const override {
     const View dx = pass.new_like(pass.inputs[0]);
-    pass.emit(PoolBackward{geometry(pass), dy, pass.saved, dx});
+    pass.emit(PoolBackward{geometry(pass), dy, pass.saved[0], dx});
     return {dx};
   }
 
  private:
+  static constexpr int most = 256;  // So that a WindowCell can name any cell.
+
   Pooling geometry(const Pass& pass) const {
     Pooling pool = pool_;
     pool.batch = pass.batch;
     return pool;
   }
 
+  bool global_;
   Sliding sliding_{.stride = {0, 0}};
   Pooling pool_;
 };
 
 }  // namespace
 
-std::unique_ptr<Layer> make_pool(Pooling::Kind kind) { return std::make_unique<Pool>(kind); }
+std::unique_ptr<Layer> make_pool(Pooling::Kind kind, bool global) {
+  return std::make_unique<Pool>(kind, global);
+}
 
 }  // namespace lockstep

@@ -5,12 +5,20 @@ namespace lockstep {
 const std::vector<LayerType>& layer_types() {
   using Kind = Activation::Kind;
   const auto activation = [](Kind kind) { return [kind] { return make_activation(kind); }; };
-  const auto pool = [](Pooling::Kind kind) { return [kind] { return make_pool(kind); }; };
+  const auto pool = [](Pooling::Kind kind, bool global = false) {
+    return [=] { return make_pool(kind, global); };
+  };
   static const std::vector<LayerType> types{
       {"conv", "A 2-D convolution, as PyTorch's Conv2d.", make_conv},
       {"linear", "A fully connected layer. It flattens its input in C, H, W order.", make_linear},
       {"max_pool", "The maximum of each window, as MaxPool2d.", pool(Pooling::Kind::max)},
       {"avg_pool", "The mean of each window, as AvgPool2d.", pool(Pooling::Kind::average)},
+      {"global_avg_pool", "The mean of each channel.", pool(Pooling::Kind::average, true)},
+      {"global_max_pool", "The maximum of each channel.", pool(Pooling::Kind::max, true)},
+      {"batch_norm", "As BatchNorm2d; see [Models](models.md#batch-norm).", make_batch_norm},
+      {"lrn", "Normalises across channels, as LocalResponseNorm.", make_lrn},
+      {"scale", "Multiplies each channel by a learned weight.", make_scale},
+      {"concat", "Joins the channels of two or more layers, named in `from`.", make_concat},
       {"dropout", "While training, zeroes values at random and scales up the rest.", make_dropout},
       {"add", "The sum of two or more layers of one shape, named in `from`.", make_add},
       {"relu", "max(x, 0).", activation(Kind::relu)},
@@ -21,6 +29,20 @@ const std::vector<LayerType>& layer_types() {
       {"silu", "x times sigmoid(x).", activation(Kind::silu)},
   };
   return types;
+}
+
+Fields common_layer_fields(int& type, std::string& name, std::vector<std::string>& from,
+                           std::vector<std::string> types) {
+  if (types.empty()) {
+    for (const LayerType& known : layer_types()) types.push_back(known.name);
+  }
+  return {
+      optional("name", text(name),
+               "Names its tensors, as in `conv1.weight`. If left out: the type and a number."),
+      required("type", choice(type, types), "The kind of layer, or a block."),
+      optional("from", list(from, text),
+               "The earlier layers that it reads, or `input`. If left out: the one before it."),
+  };
 }
 
 }  // namespace lockstep

@@ -17,12 +17,21 @@ struct LayerType {
 
 const std::vector<LayerType>& layer_types();
 
+/// The keys that every layer takes, bound to the caller's variables. `type` indexes `types`, which
+/// are those of layer_types() if none are given.
+Fields common_layer_fields(int& type, std::string& name, std::vector<std::string>& from,
+                           std::vector<std::string> types = {});
+
 // A file each.
 std::unique_ptr<Layer> make_activation(Activation::Kind kind);
 std::unique_ptr<Layer> make_add();
+std::unique_ptr<Layer> make_batch_norm();
+std::unique_ptr<Layer> make_concat();
 std::unique_ptr<Layer> make_conv();
 std::unique_ptr<Layer> make_dropout();
 std::unique_ptr<Layer> make_linear();
-std::unique_ptr<Layer> make_pool(Pooling::Kind kind);
+std::unique_ptr<Layer> make_lrn();
+std::unique_ptr<Layer> make_pool(Pooling::Kind kind, bool global);
+std::unique_ptr<Layer> make_scale();
 
 }  // namespace lockstep

@@ -3,8 +3,10 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 
+#include "runtime/precision.h"
 #include "runtime/program.h"
 
 namespace lockstep {
@@ -42,6 +44,12 @@ class Backend {
 
   /// Whether a step's work is done by the time that it is queued.
   virtual bool synchronous() const = 0;
+
+  /// Says what is done instead, if the hardware lacks the precision. Throws an InputError if
+  /// nothing can be.
+  virtual std::optional<std::string> shortfall(Precision precision) const = 0;
+  /// Of the device's own memory, if it has any.
+  virtual std::optional<std::size_t> free_bytes() const = 0;
 
   virtual Memory allocate(std::size_t bytes) = 0;
   /// Host memory that a copy can use without holding up the host.

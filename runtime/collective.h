@@ -1,7 +1,8 @@
 #pragma once
 
 #include <memory>
-#include <span>
+
+#include "core/data_type.h"
 
 namespace lockstep {
 
@@ -16,11 +17,18 @@ class Reduction {
   virtual void wait() = 0;
 };
 
+/// The fp32 or fp64 values that a reduction sums.
+struct Summands {
+  void* data;
+  Index count;
+  DataType type;
+};
+
 /// A transport between the hosts of a job. All ranks plan and start reductions in the same order.
 class Collective {
  public:
   virtual ~Collective() = default;
-  virtual std::unique_ptr<Reduction> plan_sum(std::span<float> values) = 0;
+  virtual std::unique_ptr<Reduction> plan_sum(const Summands& values) = 0;
 };
 
 }  // namespace lockstep

@@ -1,5 +1,6 @@
 #include "runtime/executor.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "core/error.h"
@@ -27,9 +28,12 @@ Plan make_plan(Program program, Backend& backend) {
 Executor::Executor(const Plan& plan, Backend& backend, const Borrowed& borrowed)
     : backend_(backend) {
   allocate(plan, borrowed);
+  initialize(plan.program);
   for (std::size_t i = 0; i < plan.kernels.size(); ++i) {
-    const Addresses addresses{buffers_, arena_.get() + plan.memory.workspace_offsets[i]};
-    Task task{plan.program.instructions[i].lane, {}, plan.kernels[i].bind(addresses), nullptr};
+    const Addresses addresses{buffers_, arena_.data() + plan.memory.workspace_offsets[i]};
+    const Instruction& instruction = plan.program.instructions[i];
+    Task task{
+        instruction.lane, instruction.last_pass_only, {}, plan.kernels[i].bind(addresses), nullptr};
     for (const std::size_t earlier : plan.waits[i]) {
       if (!tasks_[earlier].done) tasks_[earlier].done = backend.make_event();
       task.after.push_back(tasks_[earlier].done.get());
@@ -40,31 +44,47 @@ Executor::Executor(const Plan& plan, Backend& backend, const Borrowed& borrowed)
     tasks_.push_back(std::move(task));
   }
   replay_ = backend.capture([this] { run_uncaptured(); });
+  if (std::ranges::any_of(tasks_, &Task::last_pass_only)) {
+    early_replay_ = backend.capture([this] { run_uncaptured(false); });
+  }
+  initialize(plan.program);  // Again, since a capture may warm up.
+}
+
+void Executor::initialize(const Program& program) {
+  for (int number = 0; const Buffer& buffer : program.buffers) {
+    if (!buffer.initial.empty()) write({number, 0, buffer.initial.size()}, buffer.initial.data());
+    ++number;
+  }
 }
 
 void Executor::allocate(const Plan& plan, const Borrowed& borrowed) {
-  arena_ = backend_.allocate(plan.memory.arena_bytes);
+  const auto own = [this](std::size_t bytes) {
+    return owned_.emplace_back(backend_.allocate(bytes)).get();
+  };
+  const std::size_t bytes = plan.memory.arena_bytes;
+  arena_ = borrowed.arena.size() >= bytes ? borrowed.arena : std::span(own(bytes), bytes);
   for (const Buffer& buffer : plan.program.buffers) {
     const int number = static_cast<int>(buffers_.size());
-    if (borrowed.contains(number)) {
-      buffers_.push_back(borrowed.at(number));
+    if (borrowed.buffers.contains(number)) {
+      buffers_.push_back(borrowed.buffers.at(number));
     } else if (buffer.persistent) {
-      buffers_.push_back(persistent_.emplace_back(backend_.allocate(buffer.bytes)).get());
-      if (!buffer.initial.empty()) write({number, 0, buffer.bytes}, buffer.initial.data());
+      buffers_.push_back(own(buffer.bytes));
+
     } else {
-      buffers_.push_back(arena_.get() + plan.memory.buffer_offsets[number]);
+      buffers_.push_back(arena_.data() + plan.memory.buffer_offsets[number]);
     }
   }
 }
 
-void Executor::run_uncaptured() {
+void Executor::run_uncaptured(bool last_pass) {
   // Side lanes fork from the compute lane and rejoin it, which keeps one step apart from the next
   // and is what CUDA's capture requires.
   if (!side_lanes_.empty()) started_->record(Lane::compute);
   for (const auto& side : side_lanes_) started_->block(side.first);
   for (const Task& task : tasks_) {
     for (Event* event : task.after) event->block(task.lane);
-    task.launch();
+    // A skipped task keeps its waits, since later ones on its lane count on them.
+    if (last_pass || !task.last_pass_only) task.launch();
     if (task.done) task.done->record(task.lane);
   }
   for (const auto& [lane, finished] : side_lanes_) {

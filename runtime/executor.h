@@ -22,8 +22,11 @@ struct Plan {
 
 Plan make_plan(Program program, Backend& backend);
 
-/// Persistent buffers, by number, that another executor owns.
-using Borrowed = std::map<int, std::byte*>;
+/// Memory that another executor owns, and does not use while this one runs.
+struct Borrowed {
+  std::map<int, std::byte*> buffers{};  ///< Persistent ones, by number.
+  std::span<std::byte> arena{};         ///< Taken only if it is large enough.
+};
 
 /// Gives a plan its memory and runs it, any number of times.
 class Executor {
@@ -34,11 +37,15 @@ class Executor {
   Executor& operator=(const Executor&) = delete;
 
   /// Queues the program, by replaying its capture. The compute lane has all of it behind it.
-  void run() const { replay_(); }
+  void run(bool last_pass = true) const {
+    (last_pass || !early_replay_ ? replay_ : early_replay_)();
+  }
   /// Queues the same, op by op.
-  void run_uncaptured();
+  void run_uncaptured(bool last_pass = true);
 
   std::byte* address(const View& view) const { return buffers_[view.buffer] + view.offset; }
+
+  std::span<std::byte> arena() const { return arena_; }
 
   /// These come after all that is queued, and wait for it.
   void write(const View& view, const void* from);
@@ -47,23 +54,26 @@ class Executor {
  private:
   struct Task {
     Lane lane;
+    bool last_pass_only;
     std::vector<Event*> after;
     Launch launch;
     std::unique_ptr<Event> done;  ///< Only if another lane waits for it.
   };
 
   void allocate(const Plan& plan, const Borrowed& borrowed);
+  void initialize(const Program& program);
   void copy_and_wait(void* to, const void* from, std::size_t bytes);
 
   Backend& backend_;
-  Memory arena_;
-  std::vector<Memory> persistent_;
+  std::vector<Memory> owned_;
+  std::span<std::byte> arena_;
   std::vector<std::byte*> buffers_;
   std::unique_ptr<Event> started_ = backend_.make_event();
   std::unique_ptr<Event> copied_ = backend_.make_event();
   std::map<Lane, std::unique_ptr<Event>> side_lanes_;  ///< Each with the mark of its end.
   std::vector<Task> tasks_;
   Launch replay_;
+  Launch early_replay_;  ///< Only if some instructions wait for the last pass.
 };
 
 }  // namespace lockstep

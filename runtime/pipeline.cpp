@@ -19,7 +19,7 @@ Pipeline::~Pipeline() {
   }
 }
 
-void Pipeline::submit(const std::byte* input) {
+void Pipeline::submit(const std::byte* input, bool last_pass) {
   if (in_flight() == depth) throw std::logic_error("a step was submitted to a full pipeline");
   // The slot's last step has been collected, so no lane still uses it.
   const Slot& slot = slots_[submitted_++ % depth];
@@ -28,7 +28,7 @@ void Pipeline::submit(const std::byte* input) {
   slot.arrived->block(Lane::compute);
   // A captured step reads from one fixed address.
   backend_.copy(executor_.address(input_), slot.staged.get(), input_.bytes, Lane::compute);
-  executor_.run();
+  executor_.run(last_pass);
   backend_.copy(slot.output.get(), executor_.address(output_), output_.bytes, Lane::compute);
   slot.finished->record(Lane::compute);
 }

@@ -27,7 +27,7 @@ class Pipeline {
 
   /// Queues a step; fewer than `depth` may be in flight. `input` is from allocate_host, and must
   /// stay as it is until the step is collected.
-  void submit(const std::byte* input);
+  void submit(const std::byte* input, bool last_pass = true);
 
   /// Waits for the oldest step in flight. Its output lasts until the next submit.
   const std::byte* collect();

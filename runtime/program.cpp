@@ -17,13 +17,9 @@ std::string Instruction::label() const {
   return owner.empty() ? name : owner + " " + name;
 }
 
-View Program::add(Buffer buffer) {
+View Program::add(Buffer buffer, DataType type) {
   buffers.push_back(std::move(buffer));
-  return {static_cast<int>(buffers.size()) - 1, 0, buffers.back().bytes};
-}
-
-View Program::constant(const std::vector<float>& values) {
-  return add({.bytes = values.size() * sizeof(float), .persistent = true, .initial = values});
+  return {static_cast<int>(buffers.size()) - 1, 0, buffers.back().bytes, type};
 }
 
 }  // namespace lockstep

@@ -16,16 +16,17 @@ inline constexpr std::size_t lane_count = 3;
 
 struct Buffer {
   std::size_t bytes = 0;
-  /// It keeps its contents between runs, and starts as `initial` or else as zeros. Any other
+  /// It keeps its contents between runs, and starts as `initial` and then zeros. Any other
   /// buffer holds memory only from the first op that uses it to the last.
   bool persistent = false;
-  std::vector<float> initial{};
+  std::vector<std::byte> initial{};
 };
 
 struct Instruction {
   Op op;
   Lane lane = Lane::compute;
-  std::string owner{};  ///< The layer that it serves.
+  std::string owner{};          ///< The layer that it serves.
+  bool last_pass_only = false;  ///< The earlier passes of a step only gather gradients.
 
   /// Without the absent views.
   Access access() const;
@@ -33,15 +34,21 @@ struct Instruction {
   std::string label() const;
 };
 
-/// One step, as a flat list in an order that would be right on a single lane.
+/// One pass over a batch, as a flat list in an order that would be right on a single lane.
 struct Program {
   std::vector<Buffer> buffers;
   std::vector<Instruction> instructions;
 
-  View add(Buffer buffer);
+  View add(Buffer buffer, DataType type = DataType::float32);
   View transient(std::size_t bytes) { return add({.bytes = bytes}); }
+  View transient(Index count, DataType type) { return add({.bytes = count * size_of(type)}, type); }
   View persistent(std::size_t bytes) { return add({.bytes = bytes, .persistent = true}); }
-  View constant(const std::vector<float>& values);
+
+  template <class T>
+  View constant(const std::vector<T>& values, DataType type = DataType::float32) {
+    const auto bytes = std::as_bytes(std::span(values));
+    return add({bytes.size(), true, {bytes.begin(), bytes.end()}}, type);
+  }
 };
 
 }  // namespace lockstep

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <span>
 
-#include "core/portable.h"
+#include "core/data_type.h"
 
 namespace lockstep {
 
@@ -12,25 +12,44 @@ inline constexpr std::size_t alignment = 256;
 
 /// A slice of one of a program's buffers. The default is "absent", as for a layer with no bias.
 struct View {
-  int buffer = -1;
+  static constexpr int absent = -1;
+  /// In place of a buffer: the copies in another type that a kernel keeps in its workspace.
+  static constexpr int converted = -2;
+
+  int buffer = absent;
   std::size_t offset = 0;
   std::size_t bytes = 0;
+  DataType type = DataType::float32;  ///< It means nothing for a view of structs.
 
-  explicit operator bool() const { return buffer >= 0; }
-  Index floats() const { return static_cast<Index>(bytes / sizeof(float)); }
-  View slice(std::size_t start, std::size_t size) const { return {buffer, offset + start, size}; }
+  explicit operator bool() const { return buffer != absent; }
+  Index count() const { return static_cast<Index>(bytes / size_of(type)); }
+
+  /// In bytes.
+  View slice(std::size_t start, std::size_t size) const {
+    return {buffer, offset + start, size, type};
+  }
+
+  /// In elements. Part of an absent view is absent.
+  View part(Range range) const {
+    return *this ? slice(range.begin * size_of(type), range.size() * size_of(type)) : View{};
+  }
 };
 
 /// Where one op finds its views and its workspace, once memory is planned.
 struct Addresses {
   std::span<std::byte* const> buffers;
   std::byte* workspace = nullptr;
+  std::byte* converted = nullptr;
 
   /// Null for an absent view.
   template <class T = float>
   T* of(const View& view) const {
-    return view ? reinterpret_cast<T*>(buffers[view.buffer] + view.offset) : nullptr;
+    if (!view) return nullptr;
+    std::byte* start = view.buffer == View::converted ? converted : buffers[view.buffer];
+    return reinterpret_cast<T*>(start + view.offset);
   }
+
+  Array array(const View& view) const { return {of<std::byte>(view), view.type}; }
 };
 
 }  // namespace lockstep

@@ -4,8 +4,9 @@ find_package(GTest CONFIG REQUIRED)
 add_compile_options(-O1)
 
 lockstep_library(test_support
-  SOURCES support/fixtures.cpp support/op_cases.cpp support/parity.cpp support/reference.cpp
-          support/sample_network.cpp
+  SOURCES support/channel_cases.cpp support/fixtures.cpp support/op_cases.cpp support/parity.cpp
+          support/reference.cpp support/reference_channels.cpp support/reference_solver.cpp
+          support/sample_network.cpp support/solver_cases.cpp
   PUBLIC lockstep::train lockstep::cpu GTest::gmock)
 
 function(lockstep_test name)
@@ -21,8 +22,10 @@ function(lockstep_test name)
 endfunction()
 
 lockstep_test(lockstep-unit-tests
-  SOURCES cluster/placement_test.cpp core/core_test.cpp data/dataset_test.cpp data/sampler_test.cpp
-          formats/safetensors_test.cpp layers/graph_test.cpp runtime/cpu_test.cpp
+  SOURCES cluster/placement_test.cpp core/core_test.cpp data/augmentation_test.cpp
+          data/catalog_test.cpp data/dataset_test.cpp data/draws_test.cpp data/sampler_test.cpp
+          formats/safetensors_test.cpp layers/blocks_test.cpp layers/graph_test.cpp
+          runtime/cpu_test.cpp
           runtime/gpu_on_host_test.cpp runtime/lanes_test.cpp runtime/plan_test.cpp
           train/checkpoint_test.cpp train/config_test.cpp
   LIBRARIES lockstep::cluster hwy::hwy)

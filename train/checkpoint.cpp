@@ -16,8 +16,15 @@ constexpr const char* epoch_key = "lockstep.epoch";
 constexpr const char* offset_key = "lockstep.offset";
 constexpr const char* recipe_key = "lockstep.recipe";
 constexpr const char* dataset_key = "lockstep.dataset";
+constexpr const char* updates_key = "lockstep.updates";
+constexpr const char* loss_scale_key = "lockstep.loss_scale";
+constexpr const char* steps_at_scale_key = "lockstep.steps_at_scale";
 // No layer's name has a space, so these cannot clash with a model's tensors.
-constexpr const char* velocity_prefix = "solver velocity ";
+constexpr std::string_view solver_prefix = "solver ";
+
+std::string prefix_of(const std::string& arena) {
+  return fmt::format("{}{} ", solver_prefix, arena);
+}
 
 std::string checksum_of(const Safetensors& file) {
   std::uint64_t hash = 0;
@@ -39,10 +46,18 @@ bool is_checkpoint_name(const Path& path) {
 
 }  // namespace
 
-void write_checkpoint(const Path& path, const Checkpoint& checkpoint) {
+void write_checkpoint(const Path& path, Checkpoint checkpoint) {
   Safetensors file = pack_model(checkpoint.model);
-  file.tensors.merge(
-      to_tensors(checkpoint.model.config.graph, checkpoint.velocity, velocity_prefix));
+  // Each arena goes as soon as it is copied, since they can be most of the job's memory.
+  checkpoint.model.weights = Arena();
+  for (auto& [name, arena] : checkpoint.solver.arenas) {
+    file.tensors.merge(
+        to_tensors(checkpoint.model.config.graph, std::exchange(arena, {}), prefix_of(name)));
+  }
+  const SolverState& solver = checkpoint.solver.state;
+  file.metadata[updates_key] = std::to_string(solver.updates);
+  file.metadata[loss_scale_key] = fmt::format("{:.0f}", solver.loss_scale);
+  file.metadata[steps_at_scale_key] = std::to_string(solver.steps_at_scale);
   file.metadata[step_key] = std::to_string(checkpoint.step);
   file.metadata[epoch_key] = std::to_string(checkpoint.epoch);
   file.metadata[offset_key] = std::to_string(checkpoint.offset);
@@ -57,8 +72,18 @@ Checkpoint read_checkpoint(const Path& path) {
   if (!file.metadata.contains(step_key)) throw DamagedFile("{}: not a checkpoint", path.string());
   Checkpoint checkpoint;
   checkpoint.model = unpack_model(file, path);
-  checkpoint.velocity =
-      from_tensors(checkpoint.model.config.graph, file.tensors, path, velocity_prefix);
+  for (const auto& entry : file.tensors) {
+    const std::string& name = entry.first;
+    if (!is_solver_tensor(name)) continue;
+    const std::string arena =
+        name.substr(solver_prefix.size(), name.rfind(' ') - solver_prefix.size());
+    if (checkpoint.solver.arenas.contains(arena)) continue;
+    checkpoint.solver.arenas[arena] =
+        from_tensors(checkpoint.model.config.graph, file.tensors, path, prefix_of(arena));
+  }
+  checkpoint.solver.state = {.updates = std::stoll(file.metadata.at(updates_key)),
+                             .steps_at_scale = std::stoll(file.metadata.at(steps_at_scale_key)),
+                             .loss_scale = std::stof(file.metadata.at(loss_scale_key))};
   checkpoint.step = std::stoll(file.metadata.at(step_key));
   checkpoint.epoch = std::stoll(file.metadata.at(epoch_key));
   checkpoint.offset = std::stoll(file.metadata.at(offset_key));
@@ -110,6 +135,6 @@ Path find_model(const Path& path) {
   throw InputError("{}: the folder holds no model.safetensors and no checkpoint", path.string());
 }
 
-bool is_solver_tensor(const std::string& name) { return name.starts_with(velocity_prefix); }
+bool is_solver_tensor(const std::string& name) { return name.starts_with(solver_prefix); }
 
 }  // namespace lockstep

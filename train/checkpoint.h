@@ -5,13 +5,14 @@
 #include <vector>
 
 #include "train/model_file.h"
+#include "train/replica.h"
 
 namespace lockstep {
 
 /// A run as it stands between two steps.
 struct Checkpoint {
   Model model;
-  Arena velocity;
+  SolverMemory solver;
   Index step = 0;    ///< How many are done.
   Index epoch = 0;   ///< The data position of the next step...
   Index offset = 0;  ///< ...in samples of that epoch's order.
@@ -19,7 +20,7 @@ struct Checkpoint {
   std::uint64_t dataset = 0;  ///< The training data's fingerprint.
 };
 
-void write_checkpoint(const Path& path, const Checkpoint& checkpoint);
+void write_checkpoint(const Path& path, Checkpoint checkpoint);
 /// Throws DamagedFile if it is not as it was written.
 Checkpoint read_checkpoint(const Path& path);
 

@@ -3,8 +3,7 @@
 #include <algorithm>
 
 #include "core/error.h"
-#include "core/text.h"
-#include "core/yaml.h"
+#include "train/config_file.h"
 
 namespace lockstep {
 namespace {
@@ -13,28 +12,8 @@ Fields sections(Config& config) {
   const Codec model{"a section", [&config](const Value& value) { config.model.read(value); },
                     [&config] { return write_fields(config.model.fields()); }};
   return {required("model", model, ""), optional("data", section(config.data.fields(), "data"), ""),
-          required("solver", section(config.solver.fields(), "solver"), ""),
+          required("solver", config.solver.codec(), ""),
           optional("run", section(config.run.fields(), "run"), "")};
-}
-
-/// Removes what the file says that an override would contradict.
-void make_way(Value& root, const std::string& argument) {
-  Value* solver = root.find("solver");
-  if (solver == nullptr) return;
-  if (argument.starts_with("solver.steps=")) solver->erase("epochs");
-  if (argument.starts_with("solver.epochs=")) solver->erase("steps");
-
-  // One curve's gamma means something else to another.
-  constexpr std::string_view new_type = "solver.schedule.type=";
-  Value* schedule = solver->find("schedule");
-  if (schedule == nullptr || !argument.starts_with("solver.schedule.")) return;
-  *schedule = Schedule::spelled_out(*schedule);
-  const Value* type = schedule->find("type");
-  if (argument.starts_with(new_type) && type != nullptr &&
-      lower_case(type->text) != lower_case(argument.substr(new_type.size()))) {
-    std::erase_if(schedule->items,
-                  [](const Value& item) { return !item.overridden && item.key != "warmup"; });
-  }
 }
 
 }  // namespace
@@ -43,9 +22,17 @@ Fields ModelConfig::fields() {
   const auto dimension = [](int& size) { return integer(size, 1, most_values); };
   return {
       required("input", list(input, dimension), "[channels, height, width], or [features]."),
-      required("layers", verbatim(layers, "a list of layers"), "See below."),
+      optional("blocks", verbatim(architecture.blocks, "a section"),
+               "Lists of layers to use as types; see [Models](models.md#blocks)."),
+      optional("defaults", verbatim(architecture.defaults, "a section"),
+               "By type of layer, keys for those that leave them out."),
+      required("layers", verbatim(architecture.layers, "a list of layers"), "See below."),
       optional("loss", choice(loss, {"softmax_cross_entropy"}), "Applied to the last layer."),
+      optional("label_smoothing", number(label_smoothing, 0, 1),
+               "The share of each training target that is spread over all classes."),
       optional("weights", text(weights), "A safetensors file, or a run folder, to start from."),
+      optional("freeze", verbatim(freeze, "a list of patterns"),
+               "Layers or blocks that do not change."),
   };
 }
 
@@ -59,61 +46,32 @@ void ModelConfig::read(const Value& section) {
         "values",
         section.find("input")->place, most_values);
   }
-  graph = Graph(shape, layers);
-  layers = graph.resolved();
-}
-
-Fields normalization_fields(Normalization& normalization) {
-  const auto any = [](double& value) { return number(value, -no_limit); };
-  return {
-      optional("mean", list(normalization.mean, any), "In pixel units; one, or one per channel."),
-      optional("std", list(normalization.deviation, any), "The input is (pixel - mean) / std.")};
-}
-
-void validate_normalization(const Normalization& normalization, const Shape& input,
-                            const std::string& place) {
-  for (const auto* values : {&normalization.mean, &normalization.deviation}) {
-    if (values->size() != 1 && std::cmp_not_equal(values->size(), input.channels)) {
-      throw InputError("{}: data.normalize: '{}' has {} values, but the input has {}", place,
-                       values == &normalization.mean ? "mean" : "std", values->size(),
-                       counted(input.channels, "channel"));
-    }
-  }
-  if (!(static_cast<float>(std::ranges::min(normalization.deviation)) > 0)) {
-    throw InputError("{}: data.normalize: 'std' must be above 0", place);
-  }
+  graph = Graph(shape, architecture, freeze);
+  architecture = {graph.resolved()};
 }
 
 Fields DataConfig::fields() {
-  const Codec lists = section(normalization_fields(normalize), "data.normalize");
-  const Codec normalization{lists.expected,
-                            [=, this](const Value& value) {
-                              lists.read(value);
-                              normalize_given = true;
-                            },
-                            [=, this] { return normalize_given ? lists.write() : Value{}; }};
-  return {
-      optional("train", text(train), "The LMDB to train on."),
-      optional("test", text(test), "The LMDB to evaluate on."),
-      optional("shuffle", flag(shuffle), "One global order per epoch; false reads in key order."),
-      optional("drop_last", flag(drop_last), "Skip the short batch at the end of each epoch."),
-      optional("normalize", normalization,
-               "See below. If left out, bytes are divided by 255 and floats are used as they are."),
-      optional("workers", integer(workers, 0, 256),
-               "Reading threads per rank; 0 reads between steps. If left out: from its cores."),
-  };
-}
-
-void DataConfig::default_normalization(DataType source) {
-  if (!std::exchange(normalize_given, true) && source == DataType::uint8) {
-    normalize.deviation = {255};
-  }
+  const Codec keys = section(augmentation.fields(), "data.augment");
+  const Codec augment{keys.expected, keys.read,
+                      [=, this] { return augmentation.any() ? keys.write() : Value{}; }};
+  return Fields{optional("train", text(train), "The LMDB to train on."),
+                optional("test", text(test), "The LMDB to evaluate on."),
+                optional("shuffle", flag(shuffle),
+                         "One global order per epoch; false reads in key order."),
+                optional("drop_last", flag(drop_last),
+                         "Skip the short batch at the end of each epoch.")} +
+         preprocessing.fields() +
+         Fields{
+             optional("augment", augment, "See below. For training only."),
+             optional(
+                 "workers", integer(workers, 0, 256),
+                 "Decoding threads per rank; 0 reads between steps. If left out: from its cores.")};
 }
 
 Fields RunConfig::fields() {
   return {
       optional("dir", text(dir), "The run folder. If left out: `runs/` and the config's name."),
-      optional("seed", integer(seed, 0), "Decides the starting weights, the order and dropout."),
+      optional("seed", integer(seed, 0), "Decides the starting weights, the order and every draw."),
       optional("device", choice(device.kind, DeviceConfig::kind_names()),
                "`auto` takes a GPU if there is one."),
       optional("collective", choice(device.transport, {"auto", "nccl", "mpi"}),
@@ -121,9 +79,16 @@ Fields RunConfig::fields() {
       optional(
           "threads", integer(device.threads, 1, 1024),
           "CPU threads per rank. If left out: `OMP_NUM_THREADS`, or the rank's share of cores."),
-      optional("precision", choice(precision, {"fp32"}), "On a GPU this is not TF32."),
+      optional("precision", choice(device.precision, precision_names()),
+               "See [Solvers](solvers.md#precision)."),
       optional("log_every", period(log_every), "The last step is logged too."),
       optional("eval_every", period(eval_every), "Training always ends with an evaluation."),
+      optional("monitor", choice(monitor, {"top1", "top5", "loss"}),
+               "What makes an evaluation the best."),
+      optional("keep_best", flag(keep_best),
+               "With `eval_every`, keep the best model as `best.safetensors`."),
+      optional("patience", integer(patience, 1),
+               "Stop after so many evaluations with no new best."),
       optional("checkpoint_every", period_or_duration(checkpoint_every),
                "The last step is saved too."),
       optional("keep_checkpoints", integer(keep_checkpoints, 1), "Older ones are deleted."),
@@ -139,7 +104,10 @@ Value Config::resolved() const {
 
 Value Config::recipe() const {
   Value root = resolved();
-  for (const char* key : {"train", "test", "workers"}) root.find("data")->erase(key);
+  Value& section = *root.find("data");
+  for (const char* key : {"train", "test", "workers"}) section.erase(key);
+  if (Value* normalize = section.find("normalize")) normalize->erase("mean_file");
+  root.find("solver")->erase("micro_batch_size");
   std::erase_if(root.find("run")->items,
                 [](const Value& item) { return item.key != "seed" && item.key != "precision"; });
   return root;
@@ -148,21 +116,22 @@ Value Config::recipe() const {
 Config read_config(const Value& root) {
   Config config;
   read_fields(sections(config), root, "config");
-  config.solver.validate(root.find("solver")->place);
-  if (config.data.normalize_given) {
-    validate_normalization(config.data.normalize, config.model.graph.input(),
-                           root.find("data")->find("normalize")->place);
+  const Graph& graph = config.model.graph;
+  config.solver.validate(graph, root.find("solver")->place);
+  if (const Value* data = root.find("data")) {
+    config.data.preprocessing.validate(graph.input(), *data);
+    config.data.augmentation.validate(graph.input(), data->place);
+  }
+  if (config.run.patience > 0 && (config.run.eval_every.amount == 0 || config.data.test.empty())) {
+    throw InputError(
+        "{}: run: 'patience' counts evaluations, so it needs run.eval_every and data.test",
+        root.find("run")->find("patience")->place);
   }
   return config;
 }
 
 Config load_config(const Path& path, const std::vector<std::string>& overrides) {
-  Value root = load_yaml(path);
-  for (const std::string& argument : overrides) {
-    make_way(root, argument);
-    apply_override(root, argument);
-  }
-  Config config = read_config(root);
+  Config config = read_config(assemble_config(path, overrides));
   if (config.run.dir.empty()) config.run.dir = Path("runs") / path.stem();
   return config;
 }

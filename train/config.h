@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "core/files.h"
-#include "layers/network.h"
 #include "train/device.h"
+#include "train/preprocessing.h"
 #include "train/solver.h"
 
 namespace lockstep {
@@ -15,43 +15,40 @@ struct ModelConfig {
   enum class Loss : std::uint8_t { softmax_cross_entropy };
 
   std::vector<int> input;
-  Value layers;
+  Architecture architecture;  ///< Once read, it is a list of plain layers.
   Loss loss = Loss::softmax_cross_entropy;
+  double label_smoothing = 0;
   std::string weights;
-  Graph graph;  ///< Made from `input` and `layers`.
+  Value freeze;
+  Graph graph;  ///< Made from the above.
 
   Fields fields();
   void read(const Value& section);
 };
-
-Fields normalization_fields(Normalization& normalization);
-/// Checks the lists against the input's channels. `place` is the section's.
-void validate_normalization(const Normalization& normalization, const Shape& input,
-                            const std::string& place);
 
 struct DataConfig {
   std::string train;
   std::string test;
   bool shuffle = true;
   bool drop_last = false;
-  Normalization normalize;
-  bool normalize_given = false;
+  Preprocessing preprocessing;
+  Augmentation augmentation;
   int workers = -1;
 
   Fields fields();
-  /// Without a `normalize` section, bytes are scaled to [0, 1] and floats are left alone.
-  void default_normalization(DataType source);
 };
 
 struct RunConfig {
-  enum class Precision : std::uint8_t { fp32 };
+  enum class Measure : std::uint8_t { top1, top5, loss };
 
   std::string dir;
   Index seed = 1;
   DeviceConfig device;
-  Precision precision = Precision::fp32;
   Period log_every{Period::Unit::bare, 100};
   Period eval_every;
+  Measure monitor = Measure::top1;
+  bool keep_best = true;
+  int patience = 0;
   Period checkpoint_every{Period::Unit::seconds, 300};
   int keep_checkpoints = 3;
   double stall_timeout = 600;

@@ -1,10 +1,8 @@
 #include "train/datasets.h"
 
-#include <algorithm>
 #include <array>
 
 #include "core/text.h"
-#include "train/feed.h"
 
 namespace lockstep {
 namespace {
@@ -17,35 +15,71 @@ bool on_every_rank(bool condition, World& world) {
   return lacking[0] == 0;
 }
 
+void check_together(const Config& config, const Datasets& datasets) {
+  if (!datasets.train) return;
+  const Dataset& train = *datasets.train;
+  if (datasets.test && datasets.test->type() != train.type()) {
+    throw InputError(
+        "{} and {} hold bytes in one and floats in the other, but share data.normalize",
+        train.name(), datasets.test->name());
+  }
+  if (config.data.drop_last && train.size() < config.solver.batch_size) {
+    throw InputError("{}: its {} fill no batch of {}, and data.drop_last is set", train.name(),
+                     counted(train.size(), "record"), config.solver.batch_size);
+  }
+}
+
+void prepare(Config& config, Datasets& datasets) {
+  const Graph& graph = config.model.graph;
+  Preprocessing& preprocessing = config.data.preprocessing;
+  preprocessing.settle(graph.input(), datasets.train.get());
+  std::vector<std::string> class_names;
+  if (datasets.train) {
+    class_names = datasets.train->info().class_names;
+    datasets.training = scoring_preparation(graph, preprocessing.framing, *datasets.train, {}, "");
+    datasets.training.augmentation = config.data.augmentation;
+    datasets.training.mean_color = preprocessing.mean_color(graph.input().channels);
+    datasets.training.random = config.random("augmentation");
+  }
+  if (datasets.test) {
+    datasets.testing = scoring_preparation(graph, preprocessing.framing, *datasets.test,
+                                           class_names, config.data.train);
+  }
+}
+
 }  // namespace
 
-std::unique_ptr<Dataset> open_dataset(const std::string& path, const Graph& graph, World& world) {
+std::unique_ptr<Dataset> open_dataset(const std::string& path, World& world) {
   std::unique_ptr<Dataset> dataset;
   std::string fingerprint;
   world.together([&] {
     dataset = std::make_unique<Dataset>(path);
-    dataset->check_fits(graph.input());
-    const LabelLimit limit = label_limit(graph);
-    if (dataset->file_bytes() <= quick_to_scan_bytes ||
-        dataset->info().largest_label >= limit.classes) {
-      RecordReader reader(*dataset);
-      const Range share = share_of(dataset->size(), world.rank(), world.size());
-      for (Index i = share.begin; i < share.end; ++i) reader.read_sample(i, limit);
-    }
     fingerprint = std::to_string(dataset->fingerprint());
   });
   world.expect_same(fingerprint, "the dataset " + path);
   return dataset;
 }
 
-void check_same_classes(const std::vector<std::string>& expected, const std::string& owner,
-                        const Dataset& dataset) {
-  const std::vector<std::string>& found = dataset.info().class_names;
-  const auto [ours, theirs] = std::ranges::mismatch(expected, found);
-  if (ours != expected.end() && theirs != found.end()) {
-    throw InputError("{}: label {} is '{}', but in {} it is '{}'", dataset.name(),
-                     ours - expected.begin(), *theirs, owner, *ours);
-  }
+Preparation scoring_preparation(const Graph& graph, const Framing& framing, const Dataset& dataset,
+                                const std::vector<std::string>& class_names,
+                                const std::string& owner) {
+  return {
+      graph.input(),
+      LabelRule{graph.output().shape.channels, graph.head().name,
+                renumber_classes(dataset.info().class_names, dataset.name(), class_names, owner)},
+      framing};
+}
+
+void check_records(const Dataset& dataset, const Preparation& preparation, World& world) {
+  world.together([&] {
+    SampleMaker maker(dataset, preparation);
+    maker.check(0);
+    const bool out_of_range =
+        preparation.labels && dataset.info().largest_label >= preparation.labels->classes;
+    if (dataset.file_bytes() > quick_to_scan_bytes && !out_of_range) return;
+    const Range share = share_of(dataset.size(), world.rank(), world.size());
+    for (Index i = share.begin; i < share.end; ++i) maker.check(i);
+  });
 }
 
 Datasets open_datasets(Config& config, bool needed, World& world, Console& console) {
@@ -59,25 +93,22 @@ Datasets open_datasets(Config& config, bool needed, World& world, Console& conso
       console.warn("{}: no such dataset yet, so it is not checked", path);
       return nullptr;
     }
-    return open_dataset(path, config.model.graph, world);
+    return open_dataset(path, world);
   };
 
-  Datasets datasets{open(config.data.train), open(config.data.test)};
-  config.data.default_normalization(datasets.type());
+  Datasets datasets{open(config.data.train), open(config.data.test), {}, {}};
+  const bool order_given = config.data.preprocessing.framing.order != ChannelOrder::unknown;
   world.together([&] {
-    if (!datasets.train) return;
-    const Dataset& train = *datasets.train;
-    if (datasets.test) check_same_classes(train.info().class_names, train.name(), *datasets.test);
-    if (datasets.test && datasets.test->type() != train.type()) {
-      throw InputError(
-          "{} and {} hold bytes in one and floats in the other, but share data.normalize",
-          train.name(), datasets.test->name());
-    }
-    if (config.data.drop_last && train.size() < config.solver.batch_size) {
-      throw InputError("{}: its {} fill no batch of {}, and data.drop_last is set", train.name(),
-                       counted(train.size(), "record"), config.solver.batch_size);
-    }
+    check_together(config, datasets);
+    prepare(config, datasets);
   });
+  if (!order_given && config.data.preprocessing.framing.order == ChannelOrder::bgr) {
+    console.note(
+        "{} is taken to be BGR, as Caffe's are, and so is the model; see data.channel_order",
+        config.data.train);
+  }
+  if (datasets.train) check_records(*datasets.train, datasets.training, world);
+  if (datasets.test) check_records(*datasets.test, datasets.testing, world);
   return datasets;
 }
 
@@ -88,7 +119,8 @@ Sampler training_sampler(const Config& config, const Dataset* dataset, const Wor
           .ranks = world.size(),
           .shuffle = config.data.shuffle,
           .drop_last = config.data.drop_last,
-          .random = config.random("order")};
+          .random = config.random("order"),
+          .most_rows = config.solver.micro_batch_size};
 }
 
 }  // namespace lockstep

@@ -7,28 +7,35 @@
 #include "comm/world.h"
 #include "core/console.h"
 #include "data/dataset.h"
-#include "data/sampler.h"
+#include "data/loader.h"
 #include "train/config.h"
 
 namespace lockstep {
 
-/// Opens a dataset on every rank and checks that it suits the model. The ranks share a pass over
-/// all records if that is quick, or if a label is known to be out of range; otherwise each record
-/// is checked when it is read.
-std::unique_ptr<Dataset> open_dataset(const std::string& path, const Graph& graph, World& world);
+/// Opens a dataset on every rank, and checks that they all see the same one.
+std::unique_ptr<Dataset> open_dataset(const std::string& path, World& world);
 
-/// Throws if both have class names and a label means different things to them.
-void check_same_classes(const std::vector<std::string>& expected, const std::string& owner,
-                        const Dataset& dataset);
+/// How to score a dataset. If it and the model, `owner`, both name their classes, labels are
+/// matched by name.
+Preparation scoring_preparation(const Graph& graph, const Framing& framing, const Dataset& dataset,
+                                const std::vector<std::string>& class_names,
+                                const std::string& owner);
+
+/// Checks that the records suit the model. The ranks share a pass over all of them if that is
+/// quick, or if a label is known to be out of range; otherwise each record is checked when it is
+/// read.
+void check_records(const Dataset& dataset, const Preparation& preparation, World& world);
 
 struct Datasets {
   std::unique_ptr<Dataset> train;
   std::unique_ptr<Dataset> test;
+  Preparation training;
+  Preparation testing;
 
   DataType type() const { return train ? train->type() : DataType::uint8; }
 };
 
-/// Also settles the config's normalisation. Unless they are `needed`, datasets that are not there
+/// Also settles the config's preprocessing. Unless they are `needed`, datasets that are not there
 /// are left out with a warning.
 Datasets open_datasets(Config& config, bool needed, World& world, Console& console);
 

@@ -6,6 +6,7 @@
 
 #include "cluster/cores.h"
 #include "cluster/gpus.h"
+#include "cluster/memory.h"
 #include "comm/cuda_module.h"
 #include "core/text.h"
 #include "runtime/cpu/cpu_backend.h"
@@ -50,7 +51,7 @@ Device open_cpu(const DeviceConfig& config, bool trains, int cores, World& world
     threads = static_cast<int>(std::clamp<long>(std::strtol(asked, nullptr, 10), 0, cores));
   }
   return {make_cpu_backend(threads > 0 ? threads : cores, world.collective()),
-          trains && world.size() > 1 ? "MPI" : ""};
+          trains && world.size() > 1 ? "MPI" : "", divide_up(cores, 8)};
 }
 
 Device open_gpu(const DeviceConfig& config, bool trains, int cores, World& world) {
@@ -68,7 +69,7 @@ Device open_gpu(const DeviceConfig& config, bool trains, int cores, World& world
   });
 
   const CudaModule& cuda = load_cuda_module();
-  Device device{nullptr, "", std::clamp(cores - 1, 1, 4)};
+  Device device{nullptr, "", std::clamp(cores - 1, 1, 32)};
   GpuTransport transport{.rank = world.rank(), .ranks = world.size()};
   const bool several = trains && world.size() > 1;
   if (several && config.transport == Transport::mpi) {
@@ -89,6 +90,11 @@ Device open_gpu(const DeviceConfig& config, bool trains, int cores, World& world
 
 }  // namespace
 
+int available_cores() {
+  const NodeCores cores = find_cores();
+  return core_share({cores.bound}, 0, cores.allowed);
+}
+
 Device open_device(const DeviceConfig& config, bool trains, World& world, Console& console) {
   const int cores = own_cores(world, console);
   Device device;
@@ -99,6 +105,12 @@ Device open_device(const DeviceConfig& config, bool trains, World& world, Consol
   }
   console.note("Device: {} on {}{}", counted(world.size(), "rank"), device.backend->description(),
                device.reduces() ? ", gradients summed by " + device.transport : "");
+  const auto node_ranks = static_cast<int>(world.gather_on_node("").size());
+  world.together([&] {
+    device.free_bytes = device.backend->free_bytes().value_or(available_memory(node_ranks));
+    if (const auto shortfall = device.backend->shortfall(config.precision))
+      console.warn("{}", *shortfall);
+  });
   return device;
 }
 

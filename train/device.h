@@ -19,6 +19,7 @@ struct DeviceConfig {
   Kind kind = Kind::automatic;
   Transport transport = Transport::automatic;
   int threads = 0;
+  Precision precision = Precision::fp32;
 };
 
 /// What this rank computes on.
@@ -26,10 +27,14 @@ struct Device {
   std::unique_ptr<Backend> backend;
   std::string transport;  ///< "NCCL" or "MPI"; empty if gradients need no reducing.
   int default_workers = 1;
+  std::size_t free_bytes = 0;  ///< What this rank may still set aside.
 
   bool reduces() const { return !transport.empty(); }
   int workers(int requested) const { return requested >= 0 ? requested : default_workers; }
 };
+
+/// How many threads this process can keep busy, if it were the only rank at work.
+int available_cores();
 
 /// Every rank calls it. It prints the choice. `trains` is false for work that sums no gradients.
 Device open_device(const DeviceConfig& config, bool trains, World& world, Console& console);

@@ -8,48 +8,42 @@ HostBatches::HostBatches(Backend& backend, const Network& network)
     : state_offset_(network.state.offset) {
   for (int i = 0; i < count; ++i) {
     std::byte* base = memory_.emplace_back(backend.allocate_host(network.input.bytes)).get();
-    slots_.push_back({{reinterpret_cast<std::int32_t*>(base + network.labels.offset),
-                       network.labels.bytes / sizeof(std::int32_t)},
-                      {base + network.pixels.offset, network.pixels.bytes},
-                      padding_label});
+    slots_.push_back({{reinterpret_cast<RowInfo*>(base + network.rows.offset),
+                       network.rows.bytes / sizeof(RowInfo)},
+                      {base + network.pixels.offset, network.pixels.bytes}});
   }
 }
 
-const std::byte* HostBatches::seal(const StepState& state) {
-  std::byte* base = memory_[state.step % count].get();
+void HostBatches::submit(Index pass, const Sampler& sampler, double learning_rate,
+                         Pipeline& pipeline) {
+  const Shard shard = sampler.shard(pass);
+  const StepState state{shard.step,
+                        static_cast<float>(learning_rate),
+                        1.0F / static_cast<float>(shard.global_rows),
+                        shard.first_row,
+                        shard.rows,
+                        shard.pass_rows,
+                        shard.pass};
+  std::byte* base = memory_[pass % count].get();
   std::memcpy(base + state_offset_, &state, sizeof state);
-  return base;
+  pipeline.submit(base, shard.pass + 1 == sampler.passes());
 }
 
-LabelLimit label_limit(const Graph& graph) {
-  // The layer that sets the count is the last one with weights, not an activation after it.
-  const Node* layer = &graph.output();
-  while (layer->parameters.empty() && !layer->inputs.empty()) {
-    layer = &graph.nodes()[layer->inputs[0]];
-  }
-  return {graph.output().shape.channels, layer->name};
-}
-
-Feed::Feed(Backend& backend, Executor& executor, const Network& network, const Source& source,
-           Range steps)
-    : sampler_(source.sampler),
+Feed::Feed(Backend& backend, Executor& executor, const Network& network, const Loader::Job& job,
+           Range passes)
+    : sampler_(job.sampler),
+      network_(network),
       batches_(backend, network),
-      loader_(source.dataset, source.labels, sampler_, steps, batches_.slots(), source.workers),
-      pipeline_(backend, executor, network.input, network.scores),
-      submitted_(steps.begin) {}
+      loader_(job, passes, batches_.slots()),
+      pipeline_(backend, executor, network.input, network.output),
+      submitted_(passes.begin) {}
 
-void Feed::submit(double learning_rate) {
-  const Shard shard = sampler_.shard(submitted_);
-  pipeline_.submit(batches_.seal({submitted_, static_cast<float>(learning_rate),
-                                  1.0F / static_cast<float>(shard.global_rows), shard.first_row}));
-  ++submitted_;
-}
-
-void Feed::collect(Tally& tally) {
-  const std::size_t rows = sampler_.shard(collected()).rows;
-  const auto* scores = reinterpret_cast<const Score*>(pipeline_.collect());
-  for (const Score& score : std::span(scores, rows)) tally.add(score);
+PassResults Feed::collect() {
+  const Shard shard = sampler_.shard(submitted_ - in_flight());
+  const std::byte* output = pipeline_.collect();
   loader_.release();
+  return {shard, reinterpret_cast<const SolverState*>(output + network_.solver.offset),
+          output + network_.results.offset};
 }
 
 }  // namespace lockstep

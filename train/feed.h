@@ -5,7 +5,6 @@
 #include "data/loader.h"
 #include "layers/network.h"
 #include "runtime/pipeline.h"
-#include "train/tally.h"
 
 namespace lockstep {
 
@@ -18,8 +17,8 @@ class HostBatches {
   HostBatches(Backend& backend, const Network& network);
 
   const std::vector<BatchMemory>& slots() const { return slots_; }
-  /// Completes a step's input with its state, and returns all of it.
-  const std::byte* seal(const StepState& state);
+  /// Completes a pass's input with its state, and queues it.
+  void submit(Index pass, const Sampler& sampler, double learning_rate, Pipeline& pipeline);
 
  private:
   std::vector<Memory> memory_;
@@ -27,34 +26,39 @@ class HostBatches {
   std::size_t state_offset_;
 };
 
-LabelLimit label_limit(const Graph& graph);
+/// What one pass gave on this rank. It lasts until the next is submitted.
+struct PassResults {
+  Shard shard;
+  const SolverState* solver;
+  const std::byte* rows;  ///< Scores or logits, as the network's goal has it.
 
-/// Runs a network over consecutive steps of a dataset.
+  std::span<const Score> scores() const {
+    return {reinterpret_cast<const Score*>(rows), static_cast<std::size_t>(shard.rows)};
+  }
+};
+
+/// Runs a network over consecutive passes of a dataset.
 class Feed {
  public:
-  struct Source {
-    const Dataset& dataset;
-    LabelLimit labels;
-    Sampler sampler;
-    int workers;
-  };
-
-  Feed(Backend& backend, Executor& executor, const Network& network, const Source& source,
-       Range steps);
+  /// The job must outlive it.
+  Feed(Backend& backend, Executor& executor, const Network& network, const Loader::Job& job,
+       Range passes);
 
   Index submitted() const { return submitted_; }
-  Index collected() const { return submitted_ - pipeline_.in_flight(); }
-
+  int in_flight() const { return pipeline_.in_flight(); }
   bool full() const { return pipeline_.full(); }
 
-  /// Waits for the next step's batch. Bad data shows here, before the device sees it.
+  /// Waits for the next pass's batch. Bad data shows here, before the device sees it.
   void fetch() { loader_.wait(submitted_); }
-  void submit(double learning_rate = 0);
-  /// Waits for the oldest step in flight, and adds this rank's samples to `tally`.
-  void collect(Tally& tally);
+  void submit(double learning_rate = 0) {
+    batches_.submit(submitted_++, sampler_, learning_rate, pipeline_);
+  }
+  /// Waits for the oldest pass in flight.
+  PassResults collect();
 
  private:
-  Sampler sampler_;
+  const Sampler& sampler_;
+  const Network& network_;
   HostBatches batches_;
   Loader loader_;
   Pipeline pipeline_;

@@ -16,27 +16,40 @@ MetricsLog::MetricsLog(Path path, Index step) : path_(std::move(path)) {
   for (const std::string& line :
        split(std::filesystem::exists(path_) ? read_file(path_) : "", '\n')) {
     // A line that a crash cut short does not parse.
-    const Json entry = Json::parse(line, nullptr, false);
+    Json entry = Json::parse(line, nullptr, false);
     if (!entry.contains("step") || entry["step"] > step || step == 0) continue;
     kept += line + "\n";
-    if (entry.value("split", "") == "test") last_evaluated_ = entry["step"];
+    // JSON has null for what is not finite.
+    const auto number = [&](const char* key) {
+      return entry[key].is_number() ? entry[key].get<double>() : NAN;
+    };
+    if (entry.value("split", "") == "test") {
+      evaluations_.push_back({entry["step"], number("loss"), number("top1"), number("top5")});
+    }
   }
   write_atomically(path_, kept);
   file_ = open_for_writing(path_, O_APPEND);
 }
 
-void MetricsLog::add_step(Index step, double loss, double learning_rate,
-                          double samples_per_second) {
-  const Json entry{{"step", step},
-                   {"split", "train"},
-                   {"loss", loss},
-                   {"lr", learning_rate},
-                   {"samples_per_second", samples_per_second}};
+void MetricsLog::add_step(const StepReport& report) {
+  Json entry{{"step", report.step},
+             {"split", "train"},
+             {"loss", report.loss},
+             {"lr", report.learning_rate},
+             {"samples_per_second", report.samples_per_second},
+             {"data_wait", report.data_wait}};
+  const SolverState& solver = report.solver;
+  if (solver.gradient_norm != 0) entry["gradient_norm"] = solver.gradient_norm;
+  if (solver.loss_scale != 1 || solver.updates != report.step) {
+    entry["loss_scale"] = solver.loss_scale;
+    entry["skipped_steps"] = report.step - solver.updates;
+  }
   write_all(file_, path_, entry.dump() + "\n");
 }
 
 void MetricsLog::add_evaluation(Index step, const Tally& tally) {
-  if (std::exchange(last_evaluated_, step) == step) return;
+  if (!evaluations_.empty() && evaluations_.back().step == step) return;
+  evaluations_.push_back(Evaluation::of(step, tally));
   const Json entry{{"step", step},         {"split", "test"},      {"samples", tally.count()},
                    {"loss", tally.loss()}, {"top1", tally.top1()}, {"top5", tally.top5()}};
   write_all(file_, path_, entry.dump() + "\n");

@@ -1,11 +1,30 @@
 #pragma once
 
-#include <string>
+#include <vector>
 
 #include "core/files.h"
+#include "runtime/math/solver.h"
 #include "train/tally.h"
 
 namespace lockstep {
+
+struct StepReport {
+  Index step = 0;
+  double loss = 0;
+  double learning_rate = 0;
+  SolverState solver{};
+  double samples_per_second = 0;
+  double data_wait = 0;  ///< The share of the time that the ranks spent waiting for batches.
+};
+
+struct Evaluation {
+  Index step;
+  double loss, top1, top5;
+
+  static Evaluation of(Index step, const Tally& tally) {
+    return {step, tally.loss(), tally.top1(), tally.top5()};
+  }
+};
 
 /// metrics.jsonl
 class MetricsLog {
@@ -13,7 +32,10 @@ class MetricsLog {
   /// Drops the lines past `step`, which a resumed run is about to write again.
   MetricsLog(Path path, Index step);
 
-  void add_step(Index step, double loss, double learning_rate, double samples_per_second);
+  /// Those in the file, oldest first.
+  const std::vector<Evaluation>& evaluations() const { return evaluations_; }
+
+  void add_step(const StepReport& report);
   /// Does nothing if the log already has an evaluation of this step.
   void add_evaluation(Index step, const Tally& tally);
   void sync() const { sync_to_disk(path_); }
@@ -21,7 +43,7 @@ class MetricsLog {
  private:
   Path path_;
   Descriptor file_;
-  Index last_evaluated_ = -1;
+  std::vector<Evaluation> evaluations_;
 };
 
 }  // namespace lockstep

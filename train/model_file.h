@@ -16,7 +16,7 @@ inline constexpr const char* format_key = "lockstep.format";
 /// All that it takes to use a trained network.
 struct Model {
   ModelConfig config;
-  Normalization normalization;
+  Preprocessing preprocessing;
   std::vector<std::string> class_names;
   Arena weights;
 };

@@ -2,46 +2,37 @@
 
 #include <algorithm>
 #include <cmath>
-#include <utility>
 
 #include "core/text.h"
 
 namespace lockstep {
 
-void Progress::add_step(Index step, int samples, double loss) {
-  samples_ += samples;
-  window_samples_ += samples;
+void Progress::add_step(Index step, int samples, double loss, double seconds_waited) {
+  for (Span* span : {&total_, &window_}) {
+    span->samples += samples;
+    span->waited += seconds_waited;
+  }
   const auto done = static_cast<double>(step - steps_.begin);
   smooth_loss_ += (loss - smooth_loss_) / std::min(done, 50.0);
-  if (!bar_is_due()) return;
-  draw(static_cast<double>(step) / static_cast<double>(steps_.end),
-       fmt::format("{}/{}  loss {:.4f}  {} samples/s  {} left", step, steps_.end, smooth_loss_,
-                   with_commas(std::llround(samples_ / seconds())), time_left(step)));
-}
-
-double Progress::log(Index step, double loss, double learning_rate) {
-  const double rate =
-      std::exchange(window_samples_, 0) / (window_.seconds() - std::exchange(window_discount_, 0));
-  window_.restart();
-  if (console_.columns() == 0) {
-    console_.note("step {}/{}  loss {:.4f}  lr {:.4g}  {} samples/s  {} left", step, steps_.end,
-                  loss, learning_rate, with_commas(std::llround(rate)), time_left(step));
-  }
-  return rate;
-}
-
-void Progress::evaluating(double share) {
-  if (bar_is_due()) draw(share, "evaluating");
-}
-
-bool Progress::bar_is_due() { return console_.columns() > 0 && since_drawn_.seconds() >= 0.1; }
-
-void Progress::draw(double share, const std::string& text) {
+  if (console_.columns() == 0 || since_drawn_.seconds() < 0.1) return;
   since_drawn_.restart();
-  // The width does not follow the text, or the bar would jitter.
-  const int width = std::clamp(console_.columns() - 68, 5, 40);
-  const std::string filled(std::lround(share * width), '#');
-  console_.status(fmt::format("[{:-<{}}] {:3.0f}%  {}", filled, width, 100 * share, text));
+  console_.bar(
+      static_cast<double>(step) / static_cast<double>(steps_.end),
+      fmt::format("{}/{}  loss {:.4f}  {} samples/s  {} left  data wait {:.0f}%", step, steps_.end,
+                  smooth_loss_, with_commas(std::llround(total_.samples / seconds())),
+                  time_left(step), 100 * data_wait()));
+}
+
+void Progress::log(StepReport& report) {
+  const double seconds = window_.clock.seconds() - window_.discount;
+  report.samples_per_second = window_.samples / seconds;
+  report.data_wait = std::min(window_.waited / seconds, 1.0);
+  window_ = {};
+  if (console_.columns() > 0) return;
+  console_.note("step {}/{}  loss {:.4f}  lr {:.4g}  {} samples/s  data wait {:.0f}%  {} left",
+                report.step, steps_.end, report.loss, report.learning_rate,
+                with_commas(std::llround(report.samples_per_second)), 100 * report.data_wait,
+                time_left(report.step));
 }
 
 std::string Progress::time_left(Index step) const {

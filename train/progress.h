@@ -3,8 +3,8 @@
 #include <string>
 
 #include "core/console.h"
-#include "core/portable.h"
 #include "core/stopwatch.h"
+#include "train/metrics_log.h"
 
 namespace lockstep {
 
@@ -14,29 +14,30 @@ class Progress {
   /// `steps` runs from the step already reached to the last.
   Progress(Console& console, Range steps) : console_(console), steps_(steps) {}
 
-  void add_step(Index step, int samples, double loss);
-  /// Prints a line unless there is a bar. Returns the samples per second since the last call.
-  double log(Index step, double loss, double learning_rate);
-  /// Shows how far an evaluation is.
-  void evaluating(double share);
+  void add_step(Index step, int samples, double loss, double seconds_waited);
+  /// Fills in the rates since the last call, and prints a line unless there is a bar.
+  void log(StepReport& report);
   /// Leaves time spent on other things out of the rate.
-  void discount(double seconds) { window_discount_ += seconds; }
+  void discount(double seconds) { window_.discount += seconds; }
 
-  double seconds() const { return total_.seconds(); }
+  double seconds() const { return total_.clock.seconds(); }
+  double data_wait() const { return total_.waited / seconds(); }
 
  private:
-  bool bar_is_due();
-  void draw(double share, const std::string& text);
+  struct Span {
+    Stopwatch clock;
+    double discount = 0;
+    double samples = 0;
+    double waited = 0;
+  };
+
   std::string time_left(Index step) const;
 
   Console& console_;
   Range steps_;
-  Stopwatch total_;
-  Stopwatch window_;
+  Span total_;
+  Span window_;
   Stopwatch since_drawn_;
-  double window_discount_ = 0;
-  double window_samples_ = 0;
-  double samples_ = 0;
   double smooth_loss_ = 0;
 };
 

@@ -1,18 +1,36 @@
 #include "train/recorder.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "core/hash.h"
 #include "train/starting_weights.h"
 
 namespace lockstep {
+namespace {
+
+constexpr const char* best_step_key = "lockstep.best_step";
+
+/// Higher is better.
+double merit(const Evaluation& evaluation, RunConfig::Measure measure) {
+  if (!std::isfinite(evaluation.loss)) return -HUGE_VAL;
+  if (measure == RunConfig::Measure::loss) return -evaluation.loss;
+  return measure == RunConfig::Measure::top1 ? evaluation.top1 : evaluation.top5;
+}
+
+/// The earliest of equals. The log is the only record of them, so a resumed run needs no other.
+auto best_of(const std::vector<Evaluation>& all, RunConfig::Measure measure) {
+  return std::ranges::max_element(all, {},
+                                  [=](const Evaluation& any) { return merit(any, measure); });
+}
+
+}  // namespace
 
 Recorder::Recorder(const Config& config, const Datasets& datasets, const Sampler& sampler,
-                   World& world, Console& console)
-    : sampler_(sampler), world_(world) {
-  const Index size = config.model.graph.arena_size();
-  checkpoint_.model = {config.model, config.data.normalize, {}, Arena(size)};
-  checkpoint_.velocity = Arena(size);
+                   const SolverViews& solver, World& world, Console& console)
+    : run_(config.run), sampler_(sampler), world_(world) {
+  checkpoint_.model = {config.model, config.data.preprocessing, {}, {}};
+  checkpoint_.solver.state = first_solver_state(run_.device.precision);
   checkpoint_.recipe = config.recipe();
   world.on_first_rank([&] {
     if (datasets.train) {
@@ -20,60 +38,105 @@ Recorder::Recorder(const Config& config, const Datasets& datasets, const Sampler
       checkpoint_.dataset = datasets.train->fingerprint();
     }
     try {
-      open_folder(config, console);
+      open_folder(config, 1 + solver.arenas.size(), console);
     } catch (const std::exception& error) {
       // Nothing has run yet, so a folder that cannot be used is a mistake in the config.
       throw InputError("{}", error.what());
     }
   });
   world.broadcast(std::as_writable_bytes(std::span(&checkpoint_.step, 1)));
+  agree_on_patience();
 }
 
-void Recorder::open_folder(const Config& config, Console& console) {
+void Recorder::open_folder(const Config& config, std::size_t arenas, Console& console) {
   folder_ = std::make_unique<RunFolder>(config, console);
   const Index steps = config.solver.total_steps(sampler_.steps_per_epoch());
   if (auto found = folder_->find_resume_point(checkpoint_.dataset, steps)) {
     checkpoint_.step = found->step;
     checkpoint_.model.weights = std::move(found->model.weights);
-    checkpoint_.velocity = std::move(found->velocity);
+    checkpoint_.solver = std::move(found->solver);
     console.note("{} step {} of {}", found->step < steps ? "Resuming from" : "Already finished, at",
                  found->step, config.run.dir);
   } else {
     checkpoint_.model.weights = starting_weights(config, console);
   }
-  folder_->begin();
+  folder_->begin(arenas * sizeof(float) * config.model.graph.arena_size());
   metrics_ = std::make_unique<MetricsLog>(folder_->metrics_path(), checkpoint_.step);
 }
 
 void Recorder::restore(Replica& replica) {
-  world_.broadcast(std::as_writable_bytes(std::span(checkpoint_.model.weights)));
-  world_.broadcast(std::as_writable_bytes(std::span(checkpoint_.velocity)));
-  replica.load(checkpoint_.model.weights, checkpoint_.velocity);
+  replica.load(std::exchange(checkpoint_.model.weights, {}), std::exchange(checkpoint_.solver, {}),
+               world_);
+}
+
+Model Recorder::model_of(Replica& replica) const {
+  Model model = checkpoint_.model;
+  model.weights = replica.model();
+  return model;
 }
 
 void Recorder::save_checkpoint(Replica& replica, Index step) {
   if (step == saved_step()) return;
-  checkpoint_.model.weights = replica.weights();
-  world_.expect_same(std::to_string(hash_of(checkpoint_.model.weights)),
+  const Index last_good = std::exchange(checkpoint_.step, step);
+  Checkpoint checkpoint = checkpoint_;
+  checkpoint.model.weights = replica.model();
+  world_.expect_same(std::to_string(hash_of(checkpoint.model.weights)),
                      fmt::format("their weights at step {}; suspect the hardware", step),
                      ExitStatus::failure);
-  const Index last_good = std::exchange(checkpoint_.step, step);
   world_.on_first_rank([&] {
-    checkpoint_.velocity = replica.velocity();
-    if (!all_finite(checkpoint_.model.weights) || !all_finite(checkpoint_.velocity)) {
+    checkpoint.solver = replica.solver();
+    const auto finite = [](const auto& named) { return all_finite(named.second); };
+    if (!all_finite(checkpoint.model.weights) ||
+        !std::ranges::all_of(checkpoint.solver.arenas, finite)) {
       throw Failure("{}", divergence("the weights", step, last_good));
     }
-    const Shard next = sampler_.shard(step);
-    checkpoint_.epoch = next.epoch;
-    checkpoint_.offset = next.offset;
+    const Shard next = sampler_.first_shard(step);
+    checkpoint.epoch = next.epoch;
+    checkpoint.offset = next.offset;
     // The log first, or a crash could leave it with a gap before the step that resumes.
     metrics_->sync();
-    folder_->save(checkpoint_);
+    folder_->save(std::move(checkpoint));
   });
 }
 
-void Recorder::save_model() {
-  world_.on_first_rank([&] { folder_->save(checkpoint_.model); });
+void Recorder::save_model(Replica& replica) {
+  world_.on_first_rank(
+      [&] { write_safetensors(folder_->model_path(), pack_model(model_of(replica))); });
+}
+
+void Recorder::add_evaluation(Replica& replica, Index step, const Tally& tally) {
+  world_.on_first_rank([&] {
+    const std::vector<Evaluation>& earlier = metrics_->evaluations();
+    const double record =
+        earlier.empty() ? -HUGE_VAL : merit(*best_of(earlier, run_.monitor), run_.monitor);
+    // Before the log, so that a crash between the two cannot leave it naming a model that is lost.
+    if (keeps_best() && merit(Evaluation::of(step, tally), run_.monitor) > record) {
+      Safetensors file = pack_model(model_of(replica));
+      file.metadata[best_step_key] = std::to_string(step);
+      write_safetensors(folder_->best_path(), file);
+    }
+    metrics_->add_evaluation(step, tally);
+  });
+  agree_on_patience();
+}
+
+void Recorder::agree_on_patience() {
+  if (metrics_ && run_.patience > 0) {
+    const std::vector<Evaluation>& all = metrics_->evaluations();
+    out_of_patience_ = all.end() - best_of(all, run_.monitor) > run_.patience;
+  }
+  world_.broadcast(std::as_writable_bytes(std::span(&out_of_patience_, 1)));
+}
+
+void Recorder::report_best(Console& console) const {
+  if (!metrics_ || !keeps_best() || !std::filesystem::exists(folder_->best_path())) return;
+  // From the file, since run.monitor may have changed since it was written.
+  const std::string step = read_safetensors(folder_->best_path()).metadata[best_step_key];
+  for (const Evaluation& best : metrics_->evaluations()) {
+    if (std::to_string(best.step) != step) continue;
+    console.result("Best: {}, from step {}, with loss {:.4f}, top-1 {:.2f}%",
+                   folder_->best_path().string(), step, best.loss, 100 * best.top1);
+  }
 }
 
 std::string divergence(std::string_view what, Index step, Index saved_step) {

@@ -4,28 +4,69 @@
 
 namespace lockstep {
 
-TrainingNetwork build_training(const Config& config, int rows, DataType source, bool reduce) {
+TrainingNetwork build_training(const Config& config, const Sampler& sampler, DataType source,
+                               bool reduce) {
+  const Graph& graph = config.model.graph;
+  const Precision precision = config.run.device.precision;
   TrainingNetwork training;
-  training.network = build_network(config.model.graph, {.batch = rows,
-                                                        .source = source,
-                                                        .normalization = config.data.normalize,
-                                                        .training = true,
-                                                        .reduce = reduce,
-                                                        .random = config.random("layers")});
-  training.velocity = add_updates(training.network, config.solver);
+  training.network =
+      build_network(graph, {.batch = sampler.capacity(),
+                            .source = source,
+                            .normalization = config.data.preprocessing.normalization,
+                            .goal = Goal::gradients,
+                            .precision = precision,
+                            .reduce = reduce,
+                            .accumulate = sampler.passes() > 1,
+                            .label_smoothing = static_cast<float>(config.model.label_smoothing),
+                            .random = config.random("layers")});
+  training.solver = add_updates(training.network, graph, config.solver, precision);
   return training;
 }
 
-Replica::Replica(TrainingNetwork training, Backend& backend)
-    : training_(std::move(training)), executor_(make_plan(network().program, backend), backend) {}
+TrainingPlan plan_training(const Config& config, const Sampler& sampler, DataType source,
+                           bool reduce, Device& device, World& world) {
+  TrainingPlan plan;
+  world.together([&] {
+    check_could_fit(config.model.graph, sampler.capacity(), config.run.device.precision, device);
+    TrainingNetwork training = build_training(config, sampler, source, reduce);
+    plan = {plan_to_fit(std::move(training.network), config.model.graph, device), training.solver};
+  });
+  return plan;
+}
 
-void Replica::load(const Arena& weights, const Arena& velocity) {
-  executor_.write(network().weights, weights.data());
-  executor_.write(training_.velocity, velocity.data());
+Replica::Replica(TrainingPlan plan, Backend& backend)
+    : network_(std::move(plan.planned.network)),
+      views_(std::move(plan.solver)),
+      executor_(plan.planned.plan, backend) {}
+
+void Replica::load(Arena model, SolverMemory solver, const World& world) {
+  const auto share = [&](const View& view, auto& values) {
+    world.broadcast(std::as_writable_bytes(std::span(values)));
+    executor_.write(view, values.data());
+  };
+  model.resize(views_.model.count());
+  share(views_.model, model);
+  std::array state{solver.state};
+  share(network_.solver, state);
+  for (const auto& [name, view] : views_.arenas) {
+    // A run that starts has no arenas: its moments are zeros, and its weights are the model's.
+    Arena arena = name == trained_weights && !solver.arenas.contains(name)
+                      ? model
+                      : std::move(solver.arenas[name]);
+    arena.resize(view.count());
+    share(view, arena);
+  }
+}
+
+SolverMemory Replica::solver() {
+  SolverMemory memory;
+  executor_.read(network_.solver, &memory.state);
+  for (const auto& [name, view] : views_.arenas) memory.arenas[name] = read(view);
+  return memory;
 }
 
 Arena Replica::read(const View& view) {
-  Arena arena(view.floats());
+  Arena arena(view.count());
   executor_.read(view, arena.data());
   return arena;
 }

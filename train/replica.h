@@ -1,38 +1,63 @@
 #pragma once
 
+#include <map>
+#include <string>
+
+#include "data/sampler.h"
 #include "layers/arena.h"
-#include "runtime/executor.h"
 #include "train/config.h"
+#include "train/footprint.h"
+#include "train/updates.h"
 
 namespace lockstep {
 
 /// One rank's whole training step: forward, backward, reductions and updates.
 struct TrainingNetwork {
   Network network;
-  View velocity;
+  SolverViews solver;
 };
 
-/// `rows` is this rank's part of the batch.
-TrainingNetwork build_training(const Config& config, int rows, DataType source, bool reduce);
+TrainingNetwork build_training(const Config& config, const Sampler& sampler, DataType source,
+                               bool reduce);
 
-/// One rank's copy of the model and of the solver's state, on its device.
+struct TrainingPlan {
+  PlannedNetwork planned;
+  SolverViews solver;
+};
+
+/// Every rank calls it, and all throw if the step does not fit on any.
+TrainingPlan plan_training(const Config& config, const Sampler& sampler, DataType source,
+                           bool reduce, Device& device, World& world);
+
+/// What a solver keeps besides the model.
+struct SolverMemory {
+  SolverState state;
+  std::map<std::string, Arena> arenas;
+};
+
+/// One rank's copy of the model and of the solver's memory, on its device.
 class Replica {
  public:
   /// Every rank must make this call.
-  Replica(TrainingNetwork training, Backend& backend);
+  Replica(TrainingPlan plan, Backend& backend);
 
-  const Network& network() const { return training_.network; }
+  const Network& network() const { return network_; }
   Executor& executor() { return executor_; }
-  std::byte* weights_address() const { return executor_.address(network().weights); }
+  /// For a network that evaluates the model between steps.
+  Borrowed lend_to(const Network& other) const {
+    return {{{other.weights.buffer, executor_.address(views_.model)}}, executor_.arena()};
+  }
 
-  void load(const Arena& weights, const Arena& velocity);
-  Arena weights() { return read(network().weights); }
-  Arena velocity() { return read(training_.velocity); }
+  /// Every rank calls it, and gets what rank 0 gives.
+  void load(Arena model, SolverMemory solver, const World& world);
+  Arena model() { return read(views_.model); }
+  SolverMemory solver();
 
  private:
   Arena read(const View& view);
 
-  TrainingNetwork training_;
+  Network network_;
+  SolverViews views_;
   Executor executor_;
 };
 

@@ -39,6 +39,10 @@ std::optional<Checkpoint> RunFolder::find_resume_point(std::uint64_t dataset, In
   if (checkpoint->dataset != dataset) {
     refuse(fmt::format("its run was trained on other data than {}", config_.data.train));
   }
+  if (checkpoint->model.preprocessing.normalization.mean_picture !=
+      config_.data.preprocessing.normalization.mean_picture) {
+    refuse("its run had another data.normalize.mean_file");
+  }
   compare(read_config(checkpoint->recipe), true);
   return checkpoint;
 }
@@ -58,7 +62,8 @@ std::optional<Checkpoint> RunFolder::newest_sound_checkpoint() {
 /// With no checkpoint the run starts afresh, so what is there must be something it will make again.
 void RunFolder::check_unsaved_results() const {
   const bool has_model = fs::exists(model_path());
-  const bool has_metrics = fs::exists(metrics_path()) && !fs::is_empty(metrics_path());
+  const bool has_metrics =
+      (fs::exists(metrics_path()) && !fs::is_empty(metrics_path())) || fs::exists(best_path());
   if (!fs::exists(config_path())) {
     if (has_model || has_metrics) refuse("it holds results, but no config.yaml to tell whose");
     return;
@@ -93,7 +98,7 @@ void RunFolder::refuse(const std::string& reason) const {
   throw InputError("{}: {}; choose another run.dir", path_.string(), reason);
 }
 
-void RunFolder::begin() {
+void RunFolder::begin(std::size_t checkpoint_bytes) {
   make_directories(checkpoints());
   // Set aside, so that they neither count among those kept nor get deleted.
   for (const Path& path : damaged_) fs::rename(path, Path(path) += ".damaged");
@@ -104,23 +109,21 @@ void RunFolder::begin() {
   const Path probe = checkpoints() / "probe" += partial_suffix;
   const Descriptor file = open_for_writing(probe, O_TRUNC);
   fs::remove(probe);
-  const std::size_t bytes = 2 * sizeof(float) * config_.model.graph.arena_size();
-  errno = posix_fallocate(file.get(), 0, static_cast<off_t>(bytes));
+
+  errno = posix_fallocate(file.get(), 0, static_cast<off_t>(checkpoint_bytes));
   if (errno == ENOSPC || errno == EFBIG || errno == EDQUOT) {
-    throw_system_error(checkpoints(), "no room for a checkpoint of " + format_bytes(bytes));
+    throw_system_error(checkpoints(),
+                       "no room for a checkpoint of " + format_bytes(checkpoint_bytes));
   }
   write_atomically(config_path(),
                    fmt::format("{}\n{}", config_heading, to_yaml(config_.resolved())));
 }
 
-void RunFolder::save(const Checkpoint& checkpoint) const {
-  write_checkpoint(checkpoint_path(checkpoints(), checkpoint.step), checkpoint);
+void RunFolder::save(Checkpoint checkpoint) const {
+  const Path path = checkpoint_path(checkpoints(), checkpoint.step);
+  write_checkpoint(path, std::move(checkpoint));
   const std::vector<Path> all = list_checkpoints(checkpoints());
   for (const Path& old : std::views::drop(all, config_.run.keep_checkpoints)) fs::remove(old);
-}
-
-void RunFolder::save(const Model& model) const {
-  write_safetensors(model_path(), pack_model(model));
 }
 
 }  // namespace lockstep

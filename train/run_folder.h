@@ -17,12 +17,12 @@ class RunFolder {
   /// The newest sound checkpoint, if there is one. Throws if the folder holds a different run.
   std::optional<Checkpoint> find_resume_point(std::uint64_t dataset, Index total_steps);
   /// Writes the config, and makes sure that a checkpoint will fit.
-  void begin();
+  void begin(std::size_t checkpoint_bytes);
 
-  void save(const Checkpoint& checkpoint) const;
-  void save(const Model& model) const;
+  void save(Checkpoint checkpoint) const;
 
   Path model_path() const { return path_ / "model.safetensors"; }
+  Path best_path() const { return path_ / "best.safetensors"; }
   Path metrics_path() const { return path_ / "metrics.jsonl"; }
 
  private:

@@ -46,11 +46,7 @@ Value Schedule::spelled_out(const Value& value) {
 }
 
 Codec Schedule::codec() {
-  const auto all_fields = [this] {
-    Fields fields = common_fields();
-    std::ranges::copy(own_fields(), std::back_inserter(fields));
-    return fields;
-  };
+  const auto all_fields = [this] { return common_fields() + own_fields(); };
   return {"a section",
           [=, this](const Value& value) {
             const Value section = spelled_out(value);

@@ -1,34 +1,62 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
+#include <vector>
 
-#include "layers/network.h"
+#include "layers/graph.h"
 #include "train/schedule.h"
 
 namespace lockstep {
 
+/// Multipliers for some of the model's tensors.
+struct ParameterGroup {
+  std::vector<std::string> match;
+  std::string type;
+  double lr_mult = -1;
+  double decay_mult = -1;
+  std::string place;
+
+  Fields fields();
+  bool holds(const Node& node, const Parameter& parameter) const;
+};
+
 struct SolverConfig {
-  enum class Type : std::uint8_t { sgd };
+  using Type = SolverRule::Kind;
+  static std::vector<std::string> type_names() {
+    return {"sgd", "adam", "adamw", "lars", "lamb", "rmsprop", "adagrad"};
+  }
 
   Type type = Type::sgd;
   int batch_size = 0;
+  int micro_batch_size = 0;
   Index steps = -1;  ///< One of these two is set.
   double epochs = -1;
   double lr = 1e-3;
+  double weight_decay = 0;
+  double clip_norm = 0;
+  double ema = 0;
+  std::vector<ParameterGroup> parameters{};
+  Schedule schedule{};
+
   double momentum = 0;
   bool nesterov = false;
-  double weight_decay = 0;
-  Schedule schedule;
+  std::vector<double> betas{0.9, 0.999};
+  double alpha = 0.99;
+  double eps = 1e-8;
+  double trust_coefficient = 1e-3;
 
-  Fields fields();
+  /// With the defaults of a type.
+  static SolverConfig of_type(Type type);
+
+  /// The keys that every type takes, and those that this one adds.
+  Fields common_fields();
+  Fields own_fields();
+  Codec codec();
   /// Checks what no single key can. `place` is the section's.
-  void validate(const std::string& place) const;
+  void validate(const Graph& graph, const std::string& place) const;
 
   Index total_steps(Index steps_per_epoch) const;
 };
-
-/// Appends an update per bucket to a training network. Returns the solver's state, which is laid
-/// out like the weights.
-View add_updates(Network& network, const SolverConfig& solver);
 
 }  // namespace lockstep

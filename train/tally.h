@@ -23,7 +23,7 @@ class Tally {
   std::span<double> sums() { return sums_; }
 
   Index count() const { return static_cast<Index>(sums_[0]); }
-  double total_loss() const { return sums_[1]; }
+
   double loss() const { return sums_[1] / sums_[0]; }
   double top1() const { return sums_[2] / sums_[0]; }
   double top5() const { return sums_[3] / sums_[0]; }

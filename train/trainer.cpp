@@ -5,8 +5,9 @@
 #include <optional>
 
 #include "comm/watchdog.h"
+#include "core/meter.h"
 #include "core/text.h"
-#include "train/evaluator.h"
+#include "train/inference.h"
 #include "train/progress.h"
 #include "train/recorder.h"
 #include "train/stop_signals.h"
@@ -24,9 +25,9 @@ class Trainer {
         sampler_(training_sampler(config, datasets.train.get(), world)),
         steps_(config.solver.total_steps(sampler_.steps_per_epoch())),
         device_(open_device(config.run.device, true, world, console)),
-        recorder_(config, datasets, sampler_, world, console),
-        replica_(build_training(config, sampler_.capacity(), datasets.type(), device_.reduces()),
-                 *device_.backend),
+        plan_(plan_training(config, sampler_, datasets.type(), device_.reduces(), device_, world)),
+        recorder_(config, datasets, sampler_, plan_.solver, world, console),
+        replica_(std::move(plan_), *device_.backend),
         evaluator_(make_evaluator()),
         step_(recorder_.saved_step()),
         watchdog_(world, config.run.stall_timeout),
@@ -34,53 +35,76 @@ class Trainer {
 
   ExitStatus run() {
     recorder_.restore(replica_);
-    if (step_ < steps_) {
+    if (unfinished()) {
       const Index first = step_;
       announce();
       run_steps();
-      console_.note("Trained {} in {}", counted(step_ - first, "step"),
-                    format_duration(progress_.seconds()));
+      console_.note("Trained {} in {}, {:.0f}% of it waiting for data",
+                    counted(step_ - first, "step"), format_duration(progress_.seconds()),
+                    100 * progress_.data_wait());
     }
     // Saved before the evaluation, so that nothing it meets can cost any training.
     save();
-    if (step_ < steps_) {
+    if (unfinished()) {
       console_.note("Stopped on request at step {}; the same command continues", step_);
       return ExitStatus::stopped;
     }
-    recorder_.save_model();
-    if (const auto tally = evaluate()) console_.result("Test: {}", to_string(*tally));
+    if (step_ < steps_) {
+      console_.note("Stopped early at step {}: no new best in {}", step_,
+                    counted(config_.run.patience, "evaluation"));
+    }
+    recorder_.save_model(replica_);
+    if (evaluator_) console_.result("Test: {}", to_string(evaluate()));
+    recorder_.report_best(console_);
     console_.result("Model: {}", (Path(config_.run.dir) / "model.safetensors").string());
     return ExitStatus::done;
   }
 
  private:
-  std::unique_ptr<Evaluator> make_evaluator() {
+  bool unfinished() const { return step_ < steps_ && !recorder_.out_of_patience(); }
+
+  /// In fp32 whatever the training's precision, so that it gives what `lockstep eval` does.
+  std::unique_ptr<Inference> make_evaluator() {
     if (!datasets_.test) return nullptr;
-    const Evaluator::Options options{sampler_.capacity(), device_.workers(config_.data.workers),
-                                     replica_.weights_address()};
-    return std::make_unique<Evaluator>(config_.model.graph, config_.data.normalize, *datasets_.test,
-                                       options, *device_.backend, world_);
+    const Inference::Options options{Goal::scores, sampler_.capacity(),
+                                     device_.workers(config_.data.workers), Precision::fp32,
+                                     &replica_};
+    return std::make_unique<Inference>(config_.model.graph,
+                                       config_.data.preprocessing.normalization, *datasets_.test,
+                                       datasets_.testing, options, device_, world_);
   }
 
   void announce() {
     const int batch = sampler_.shard(0).global_rows;
     const int most = sampler_.capacity();
-    const std::string fewer = batch % world_.size() == 0 ? "" : fmt::format("{} or ", most - 1);
-    console_.note("Training {} on {} for {} (epochs: {:.4g}), batch {} ({}{} per rank)",
-                  counted(config_.model.graph.parameter_count(), "parameter"),
-                  counted(sampler_.samples, "sample"), counted(steps_, "step"),
-                  static_cast<double>(steps_) / static_cast<double>(sampler_.steps_per_epoch()),
-                  batch, fewer, most);
+    const int passes = sampler_.passes();
+    const Graph& graph = config_.model.graph;
+    const Index frozen = graph.parameter_count() - graph.parameter_count(false);
+    console_.note(
+        "Training {}{} on {} for {} (epochs: {:.4g}), batch {} ({}{} per rank{})",
+        counted(graph.parameter_count(false), "parameter"),
+        frozen > 0 ? fmt::format(" ({} more are frozen)", with_commas(frozen)) : "",
+        counted(sampler_.samples, "sample"), counted(steps_, "step"),
+        static_cast<double>(steps_) / static_cast<double>(sampler_.steps_per_epoch()), batch,
+        batch % (Index{world_.size()} * passes) == 0 ? "" : fmt::format("{} or ", most - 1), most,
+        passes > 1 ? fmt::format(" in each of {} passes", passes) : "");
   }
 
   void run_steps() {
     catch_stop_signals();
-    const Feed::Source source{*datasets_.train, label_limit(config_.model.graph), sampler_,
-                              device_.workers(config_.data.workers)};
-    feed_ = std::make_unique<Feed>(*device_.backend, replica_.executor(), replica_.network(),
-                                   source, Range{step_, steps_});
+    job_.emplace(Loader::Job{*datasets_.train, datasets_.training, sampler_,
+                             device_.workers(config_.data.workers)});
+    const auto in_passes = [&](Index steps) {
+      return std::min(steps, INT64_MAX / 1024 / sampler_.passes()) * sampler_.passes();
+    };
+    feed_ = std::make_unique<Feed>(*device_.backend, replica_.executor(), replica_.network(), *job_,
+                                   Range{in_passes(step_), in_passes(steps_)});
     try {
-      while (feed_->submitted() < steps_ && !stop_agreed_) advance();
+      for (Index step = step_; step < steps_ && !stop_agreed_ && !recorder_.out_of_patience();
+           ++step) {
+        submit_step(step);
+        between_steps(step + 1);
+      }
       drain();
     } catch (const SharedError& error) {
       // A bad record ends the run, but the steps before it are good.
@@ -91,17 +115,23 @@ class Trainer {
     }
   }
 
-  /// Queues one step. A GPU then has two, and the host waits for the older.
-  void advance() {
-    world_.together([this] { feed_->fetch(); });
-    feed_->submit(learning_rate(feed_->submitted()));
-    if (feed_->full()) finish_step();
+  /// A GPU has two passes queued, and the host waits for the older.
+  void submit_step(Index step) {
+    for (int pass = 0; pass < sampler_.passes(); ++pass) {
+      world_.together([this] {
+        const Stopwatch watch;
+        feed_->fetch();
+        seconds_waited_ += watch.seconds();
+      });
+      feed_->submit(learning_rate(step));
+      if (feed_->full()) finish_pass();
+    }
+  }
 
-    const Index step = feed_->submitted();
-    const bool evaluates = evaluator_ && step < steps_ && due(config_.run.eval_every, step);
-    if (evaluates) {
+  void between_steps(Index step) {
+    if (evaluator_ && step < steps_ && due(config_.run.eval_every, step)) {
       drain();
-      if (const auto tally = evaluate()) console_.note("step {}  test {}", step, to_string(*tally));
+      console_.note("step {}  test {}", step, to_string(evaluate()));
     }
     if (save_agreed_ || due(config_.run.checkpoint_every, step)) {
       drain();
@@ -110,42 +140,50 @@ class Trainer {
   }
 
   void drain() {
-    while (step_ < feed_->submitted()) finish_step();
+    while (feed_->in_flight() > 0) finish_pass();
   }
 
-  /// Takes a step's result. The one exchange also carries all that the ranks must decide together.
-  void finish_step() {
-    Tally tally;
-    feed_->collect(tally);
+  void finish_pass() {
+    const PassResults results = feed_->collect();
+    for (const Score& score : results.scores()) step_loss_ += score.loss;
+    if (results.shard.pass + 1 == sampler_.passes()) finish_step(results);
+    watchdog_.beat(step_);
+  }
+
+  /// The one exchange also carries all that the ranks must decide together.
+  void finish_step(const PassResults& results) {
     const Period& saves = config_.run.checkpoint_every;
     const bool save_wanted =
         saves.unit == Period::Unit::seconds && since_saved_.seconds() >= saves.amount;
-    std::array sums{tally.total_loss(), stop_requested() ? 1.0 : 0.0, save_wanted ? 1.0 : 0.0};
+    std::array sums{std::exchange(step_loss_, 0), std::exchange(seconds_waited_, 0),
+                    stop_requested() ? 1.0 : 0.0, save_wanted ? 1.0 : 0.0};
     world_.sum(sums);
-    stop_agreed_ |= sums[1] > 0;
-    save_agreed_ |= sums[2] > 0;
+    const auto [total_loss, total_wait, stops, saves_wanted] = sums;
+    stop_agreed_ |= stops > 0;
+    save_agreed_ |= saves_wanted > 0;
 
-    const int samples = sampler_.shard(step_).global_rows;
-    const double loss = sums[0] / samples;
-    watchdog_.beat(++step_);
+    const int samples = results.shard.global_rows;
+    const double loss = total_loss / samples;
+    ++step_;
     if (!std::isfinite(loss)) {
       throw SharedError(ExitStatus::failure, divergence("the loss", step_, recorder_.saved_step()));
     }
-    progress_.add_step(step_, samples, loss);
+    progress_.add_step(step_, samples, loss, total_wait / world_.size());
     if (recorder_.metrics() != nullptr && (step_ == steps_ || due(config_.run.log_every, step_))) {
-      const double rate = learning_rate(step_ - 1);
-      recorder_.metrics()->add_step(step_, loss, rate, progress_.log(step_, loss, rate));
+      StepReport report{step_, loss, learning_rate(step_ - 1), *results.solver};
+      progress_.log(report);
+      recorder_.metrics()->add_step(report);
     }
   }
 
-  std::optional<Tally> evaluate() {
-    if (!evaluator_) return std::nullopt;
+  Tally evaluate() {
     const Stopwatch watch;
-    const Tally tally = evaluator_->run([this](double share) {
+    Meter meter(console_, datasets_.test->size(), "evaluated");
+    const Tally tally = evaluator_->score([&](Index done) {
       watchdog_.beat(step_);
-      progress_.evaluating(share);
+      meter.show(done);
     });
-    if (recorder_.metrics() != nullptr) recorder_.metrics()->add_evaluation(step_, tally);
+    recorder_.add_evaluation(replica_, step_, tally);
     progress_.discount(watch.seconds());
     return tally;
   }
@@ -173,14 +211,18 @@ class Trainer {
   Sampler sampler_;
   Index steps_;
   Device device_;
+  TrainingPlan plan_;  ///< Made before the run folder is touched, and then handed to the replica.
   Recorder recorder_;
   Replica replica_;
-  std::unique_ptr<Evaluator> evaluator_;
+  std::unique_ptr<Inference> evaluator_;
+  std::optional<Loader::Job> job_;
   std::unique_ptr<Feed> feed_;
   Index step_;  ///< How many are finished.
   Watchdog watchdog_;
   Progress progress_;
   Stopwatch since_saved_;
+  double step_loss_ = 0;
+  double seconds_waited_ = 0;
   bool stop_agreed_ = false;
   bool save_agreed_ = false;
 };
@@ -189,7 +231,7 @@ class Trainer {
 
 ExitStatus train(Config config, World& world, Console& console) {
   const bool has_steps = config.solver.total_steps(1) > 0;
-  if (has_steps && config.model.graph.arena_size() == 0) {
+  if (has_steps && config.model.graph.parameter_count(false) == 0) {
     throw SharedError(ExitStatus::bad_input, "model: no layer has weights to train");
   }
   const Datasets datasets = open_datasets(config, has_steps, world, console);

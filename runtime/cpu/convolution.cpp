@@ -14,15 +14,17 @@ constexpr auto direct = dnnl::algorithm::convolution_direct;
 
 /// A convolution in oneDNN's terms.
 struct Geometry {
-  explicit Geometry(const Convolution& conv) {
+  Geometry(const Convolution& conv, DataType activations) {
     const auto& [rows, columns] = conv.window;
-    x = {{conv.batch, conv.in_channels, rows.input, columns.input}, f32, Tag::nhwc};
-    y = {{conv.batch, conv.out_channels, rows.output, columns.output}, f32, Tag::nhwc};
+    const auto type = type_of(activations);
+    x = {{conv.batch, conv.in_channels, rows.input, columns.input}, type, Tag::nhwc};
+    y = {{conv.batch, conv.out_channels, rows.output, columns.output}, type, Tag::nhwc};
     Dims dims{conv.out_channels / conv.groups, conv.in_channels / conv.groups, rows.kernel,
               columns.kernel};
     if (conv.groups > 1) dims.insert(dims.begin(), conv.groups);
     weight = {dims, f32, conv.groups > 1 ? Tag::gohwi : Tag::ohwi};
-    any_weight = {dims, f32, Tag::any};
+    any_weight = {dims, type, Tag::any};
+    any_dweight = {dims, f32, Tag::any};
     strides = {rows.stride, columns.stride};
     gaps = {rows.dilation - 1, columns.dilation - 1};
     padding = {rows.padding, columns.padding};
@@ -38,15 +40,18 @@ struct Geometry {
             padding,    attributes(relu)};
   }
 
-  Description x, y, weight, any_weight;
+  Description x, y, weight, any_weight, any_dweight;
   Dims strides, gaps, padding;
 };
 
 }  // namespace
 
 Kernel prepare(const ConvForward& op) {
-  if (is_thin(op.conv)) return prepare_thin(op);
-  const Geometry g(op.conv);
+  if (is_thin(op.conv) || !multiplies(op.type())) {
+    if (op.type() != DataType::float32) return through_fp32(op);
+    return prepare_thin(op);
+  }
+  const Geometry g(op.conv, op.type());
   const auto bias = op.bias ? Description({op.conv.out_channels}, f32, Tag::x) : Description();
   const auto primitive = g.forward(bias, op.relu);
   return primitive_kernel(primitive,
@@ -57,8 +62,11 @@ Kernel prepare(const ConvForward& op) {
 }
 
 Kernel prepare(const ConvBackwardData& op) {
-  if (sparse_pays(op.conv)) return prepare_sparse(op);
-  const Geometry g(op.conv);
+  if (sparse_pays(op.conv) || !multiplies(op.type())) {
+    if (op.type() != DataType::float32) return through_fp32(op);
+    return prepare_sparse(op);
+  }
+  const Geometry g(op.conv, op.type());
   const dnnl::convolution_backward_data::primitive_desc primitive(
       engine(), direct, g.x, g.any_weight, g.y, g.strides, g.gaps, g.padding, g.padding,
       g.forward(), attributes());
@@ -69,13 +77,16 @@ Kernel prepare(const ConvBackwardData& op) {
 }
 
 Kernel prepare(const ConvBackwardWeights& op) {
-  // Where both apply, short filters give too little work to each nonzero that has to be found.
+  const bool thin = is_thin(op.conv);
   const bool sparse = sparse_pays(op.conv);
-  if (is_thin(op.conv) && (!sparse || op.conv.taps() < 128)) return prepare_thin(op);
-  if (sparse) return prepare_sparse(op);
-  const Geometry g(op.conv);
+  if (thin || sparse || !multiplies(op.type())) {
+    if (op.type() != DataType::float32) return through_fp32(op);
+    // Where both apply, short filters give too little work to each nonzero that has to be found.
+    return thin && (!sparse || op.conv.taps() < 128) ? prepare_thin(op) : prepare_sparse(op);
+  }
+  const Geometry g(op.conv, op.type());
   const dnnl::convolution_backward_weights::primitive_desc primitive(
-      engine(), direct, g.x, g.any_weight, g.y, g.strides, g.gaps, g.padding, g.padding,
+      engine(), direct, g.x, g.any_dweight, g.y, g.strides, g.gaps, g.padding, g.padding,
       g.forward(), attributes());
   return primitive_kernel(primitive, {{DNNL_ARG_SRC, op.x, g.x},
                                       {DNNL_ARG_DIFF_DST, op.dy, g.y},

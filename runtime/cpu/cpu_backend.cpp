@@ -12,7 +12,7 @@
 
 #include "core/error.h"
 #include "core/text.h"
-#include "runtime/cpu/kernels.h"
+#include "runtime/cpu/onednn.h"
 
 #ifdef __x86_64__
 #include <pmmintrin.h>
@@ -88,6 +88,17 @@ class CpuBackend final : public Backend {
 
   bool synchronous() const override { return true; }
 
+  std::optional<std::string> shortfall(Precision precision) const override {
+    if (precision == Precision::tf32) return "CPUs have no tf32, so products are in full fp32";
+    if (cpu::multiplies(activation_type(precision))) return std::nullopt;
+    return fmt::format(
+        "{}, so activations are stored in it but multiplied in fp32, which is no faster than fp32",
+        precision == Precision::bf16 ? "this CPU has no bf16 instructions"
+                                     : "fp16 is fast only on a GPU");
+  }
+
+  std::optional<std::size_t> free_bytes() const override { return std::nullopt; }
+
   Memory allocate(std::size_t bytes) override {
     // Huge pages spare the TLB, but only whole, aligned ones are given.
     constexpr std::size_t huge_page = 2 << 20;
@@ -134,7 +145,7 @@ class CpuBackend final : public Backend {
   Kernel prepare_op(const Allreduce& op) {
     return {0, [this, op](const Addresses& at) -> Launch {
               const std::shared_ptr<Reduction> reduction =
-                  collective_->plan_sum({at.of(op.values), op.values.bytes / sizeof(float)});
+                  collective_->plan_sum({at.of(op.values), op.values.count(), op.values.type});
               return [this, reduction] { transfers_.start(*reduction); };
             }};
   }

@@ -13,18 +13,32 @@ Kernel prepare(const MatMul& op);
 
 // map_loops.cpp
 Kernel prepare(const Normalize& op);
+Kernel prepare(const Cast& op);
 Kernel prepare(const Activate& op);
 Kernel prepare(const ActivateBackward& op);
 Kernel prepare(const Dropout& op);
 Kernel prepare(const Add& op);
-Kernel prepare(const SgdUpdate& op);
+Kernel prepare(const Concat& op);
 
-// reduce_loops.cpp
+// channel_loops.cpp
 Kernel prepare(const ColumnSum& op);
+Kernel prepare(const ChannelSums& op);
+Kernel prepare(const NormFactors& op);
+Kernel prepare(const ChannelAffine& op);
+Kernel prepare(const NormBackward& op);
+
+// row_loops.cpp
+Kernel prepare(const ResponseNorm& op);
 Kernel prepare(const SoftmaxCrossEntropy& op);
 
 // window_loops.cpp
 Kernel prepare(const PoolForward& op);
 Kernel prepare(const PoolBackward& op);
+
+// solver_loops.cpp
+Kernel prepare(const Accumulate& op);
+Kernel prepare(const TensorNorms& op);
+Kernel prepare(const BeginUpdate& op);
+Kernel prepare(const Update& op);
 
 }  // namespace lockstep::cpu

@@ -1,4 +1,7 @@
-// The ops in which each output element depends on the same element of the inputs.
+// The ops in which each output element depends on one element of each input.
+#include <array>
+#include <cstring>
+
 #include "runtime/cpu/kernels.h"
 #include "runtime/cpu/threads.h"
 
@@ -13,87 +16,129 @@ HWY_BEFORE_NAMESPACE();
 namespace lockstep::cpu::HWY_NAMESPACE {
 namespace {
 
+/// Writes some positions of some of one sample's channels, in H, W, C order.
 template <class Pixel>
-void normalize_from(const Normalize& op, const Addresses& at, Range samples) {
-  const Index channels = op.shape.channels;
+void normalize_block(const Normalize& op, const Addresses& at, Index sample, Range positions,
+                     Range channels, float* __restrict y) {
   const Index area = op.shape.extent.area();
+  const Pixel* __restrict pixels = at.of<Pixel>(op.pixels) + sample * op.shape.size();
   const float* mean = at.of(op.mean);
   const float* deviation = at.of(op.deviation);
-  for (Index sample = samples.begin; sample < samples.end; ++sample) {
-    const Pixel* __restrict pixels = at.of<Pixel>(op.pixels) + sample * channels * area;
-    float* __restrict y = at.of(op.y) + sample * channels * area;
-    // Where both layouts are the same, the compiler vectorises the loop.
-    if (area == 1) {
-      for (Index c = 0; c < channels; ++c) y[c] = normalized(pixels[c], mean[c], deviation[c]);
-    } else if (channels == 1) {
-      for (Index i = 0; i < area; ++i) y[i] = normalized(pixels[i], *mean, *deviation);
+  // Where both layouts are the same, the compiler vectorises the loop.
+  if (op.mean_extent.area() == 1 && area == 1) {
+    for (Index c = channels.begin; c < channels.end; ++c) {
+      y[c - channels.begin] = normalized(pixels[c], mean[c], deviation[c]);
+    }
+    return;
+  }
+  for (Index c = channels.begin; c < channels.end; ++c, ++y) {
+    const Pixel* from = pixels + c * area + positions.begin;
+    if (op.mean_extent.area() > 1) {
+      const Placement& placement = at.of<RowInfo>(op.rows)[sample].placement;
+      for (Index i = 0; i < positions.size(); ++i) {
+        const Index place =
+            place_in(op.mean_extent, placement, op.shape.extent, positions.begin + i);
+        y[i * channels.size()] =
+            normalized(from[i], mean[c * op.mean_extent.area() + place], deviation[c]);
+      }
+    } else if (channels.size() == 1) {
+      for (Index i = 0; i < positions.size(); ++i)
+        y[i] = normalized(from[i], mean[c], deviation[c]);
     } else {
-      for (Index c = 0; c < channels; ++c) {
-        for (Index i = 0; i < area; ++i) {
-          y[i * channels + c] = normalized(pixels[c * area + i], mean[c], deviation[c]);
-        }
+      for (Index i = 0; i < positions.size(); ++i) {
+        y[i * channels.size()] = normalized(from[i], mean[c], deviation[c]);
       }
     }
   }
 }
 
+/// Goes through a block of floats on the stack, so that one loop serves every type.
 void normalize_loop(const Normalize& op, const Addresses& at, Range samples) {
-  if (op.source == DataType::uint8) {
-    normalize_from<std::uint8_t>(op, at, samples);
-  } else {
-    normalize_from<float>(op, at, samples);
+  constexpr Index most = 1024;
+  std::array<float, most> block;
+  const Index area = op.shape.extent.area();
+  const Index channels = op.shape.channels;
+  const Index step = std::max<Index>(1, most / channels);
+  const auto fill =
+      op.pixels.type == DataType::uint8 ? normalize_block<std::uint8_t> : normalize_block<float>;
+  for (Index sample = samples.begin; sample < samples.end; ++sample) {
+    for (Index first = 0; first < area; first += step) {
+      for (Index c = 0; c < channels; c += most) {
+        const Range positions{first, std::min(area, first + step)};
+        const Range some{c, std::min(channels, c + most)};
+        fill(op, at, sample, positions, some, block.data());
+        with_type(op.y.type, [&]<class T>(T /*type*/) HWY_ATTR {
+          convert(block.data(), {0, positions.size() * some.size()},
+                  at.of<T>(op.y) + (sample * area + first) * channels + c);
+        });
+      }
+    }
   }
 }
 
+void cast_loop(const Cast& op, const Addresses& at, Range range) {
+  const bool narrows = op.x.type == DataType::float32;
+  with_type(narrows ? op.y.type : op.x.type, [&]<class T>(T /*type*/) HWY_ATTR {
+    if (narrows) {
+      convert(at.of(op.x), range, at.of<T>(op.y));
+    } else {
+      convert(at.of<T>(op.x), range, at.of(op.y));
+    }
+  });
+}
+
 void activate_loop(const Activate& op, const Addresses& at, Range range) {
-  const Activation activation = op.activation;
-  const float* x = at.of(op.x);
-  float* y = at.of(op.y);
-  for_each_chunk(range,
-                 [=](auto chunk) HWY_ATTR { chunk.store(activate(activation, chunk.load(x)), y); });
+  with_type(op.y.type, [&]<class T>(T /*type*/) HWY_ATTR {
+    const Activation activation = op.activation;
+    const T* x = at.of<T>(op.x);
+    T* y = at.of<T>(op.y);
+    for_each_chunk(
+        range, [=](auto chunk) HWY_ATTR { chunk.store(activate(activation, chunk.load(x)), y); });
+  });
 }
 
 void activate_backward_loop(const ActivateBackward& op, const Addresses& at, Range range) {
-  const Activation activation = op.activation;
-  const float* kept = at.of(op.kept);
-  const float* dy = at.of(op.dy);
-  float* dx = at.of(op.dx);
-  for_each_chunk(range, [=](auto chunk) HWY_ATTR {
-    chunk.store(activation_gradient(activation, chunk.load(kept), chunk.load(dy)), dx);
+  with_type(op.dx.type, [&]<class T>(T /*type*/) HWY_ATTR {
+    const Activation activation = op.activation;
+    const T* kept = at.of<T>(op.kept);
+    const T* dy = at.of<T>(op.dy);
+    T* dx = at.of<T>(op.dx);
+    for_each_chunk(range, [=](auto chunk) HWY_ATTR {
+      chunk.store(activation_gradient(activation, chunk.load(kept), chunk.load(dy)), dx);
+    });
   });
 }
 
 void dropout_loop(const Dropout& op, const Addresses& at, Range samples) {
+  constexpr Index most = 256;
+  std::array<float, most> factors;
   const DropoutRule rule = op.rule;
-  const Index size = op.x.floats() / op.batch;
+  const Index size = op.x.count() / op.batch;
   for (Index sample = samples.begin; sample < samples.end; ++sample) {
     const Random stream = rule.stream(*at.of<StepState>(op.state), sample);
-    const float* __restrict x = at.of(op.x) + sample * size;
-    float* __restrict y = at.of(op.y) + sample * size;
-    for (Index i = 0; i < size; ++i) y[i] = x[i] * rule.factor(stream, i);
+    for (Index first = 0; first < size; first += most) {
+      const Index count = std::min(most, size - first);
+      for (Index i = 0; i < count; ++i) factors[i] = rule.factor(stream, first + i);
+      with_type(op.y.type, [&]<class T>(T /*type*/) HWY_ATTR {
+        const T* x = at.of<T>(op.x) + sample * size + first;
+        T* y = at.of<T>(op.y) + sample * size + first;
+        for_each_chunk({0, count}, [&](auto chunk) HWY_ATTR {
+          chunk.store(chunk.load(x) * chunk.load(factors.data()), y);
+        });
+      });
+    }
   }
 }
 
 void add_loop(const Add& op, const Addresses& at, Range range) {
-  const float* a = at.of(op.a);
-  const float* b = at.of(op.b);
-  float* sum = at.of(op.sum);
-  for_each_chunk(range,
-                 [=](auto chunk) HWY_ATTR { chunk.store(chunk.load(a) + chunk.load(b), sum); });
-}
-
-void sgd_loop(const SgdUpdate& op, const Addresses& at, Range range) {
-  const SgdRule rule = op.rule;
-  const float learning_rate = at.of<StepState>(op.state)->learning_rate;
-  const float* gradients = at.of(op.gradient);
-  float* velocities = at.of(op.velocity);
-  float* weights = at.of(op.weight);
-  for_each_chunk(range, [=](auto chunk) HWY_ATTR {
-    Vector velocity = chunk.load(velocities);
-    Vector weight = chunk.load(weights);
-    sgd_step(rule, learning_rate, chunk.load(gradients), velocity, weight);
-    chunk.store(velocity, velocities);
-    chunk.store(weight, weights);
+  with_type(op.sum.type, [&]<class T>(T /*type*/) HWY_ATTR {
+    const bool relu = op.relu;
+    const T* a = at.of<T>(op.a);
+    const T* b = at.of<T>(op.b);
+    T* sum = at.of<T>(op.sum);
+    for_each_chunk(range, [=](auto chunk) HWY_ATTR {
+      chunk.store(rectified(relu, chunk.load(a) + chunk.load(b)), sum);
+    });
   });
 }
 
@@ -105,34 +150,50 @@ HWY_AFTER_NAMESPACE();
 namespace lockstep::cpu {
 
 HWY_EXPORT(normalize_loop);
+HWY_EXPORT(cast_loop);
 HWY_EXPORT(activate_loop);
 HWY_EXPORT(activate_backward_loop);
 HWY_EXPORT(dropout_loop);
 HWY_EXPORT(add_loop);
-HWY_EXPORT(sgd_loop);
 
 Kernel prepare(const Normalize& op) {
   return threaded(op, op.batch, op.shape.size(), HWY_DYNAMIC_POINTER(normalize_loop));
 }
 
+Kernel prepare(const Cast& op) {
+  return threaded(op, op.y.count(), 1, HWY_DYNAMIC_POINTER(cast_loop));
+}
+
 Kernel prepare(const Activate& op) {
-  return threaded(op, op.y.floats(), 1, HWY_DYNAMIC_POINTER(activate_loop));
+  return threaded(op, op.y.count(), 1, HWY_DYNAMIC_POINTER(activate_loop));
 }
 
 Kernel prepare(const ActivateBackward& op) {
-  return threaded(op, op.dx.floats(), 1, HWY_DYNAMIC_POINTER(activate_backward_loop));
+  return threaded(op, op.dx.count(), 1, HWY_DYNAMIC_POINTER(activate_backward_loop));
 }
 
 Kernel prepare(const Dropout& op) {
-  return threaded(op, op.batch, op.y.floats() / op.batch, HWY_DYNAMIC_POINTER(dropout_loop));
+  return threaded(op, op.batch, op.y.count() / op.batch, HWY_DYNAMIC_POINTER(dropout_loop));
 }
 
 Kernel prepare(const Add& op) {
-  return threaded(op, op.sum.floats(), 1, HWY_DYNAMIC_POINTER(add_loop));
+  return threaded(op, op.sum.count(), 1, HWY_DYNAMIC_POINTER(add_loop));
 }
 
-Kernel prepare(const SgdUpdate& op) {
-  return threaded(op, op.weight.floats(), 1, HWY_DYNAMIC_POINTER(sgd_loop));
+Kernel prepare(const Concat& op) {
+  const Loop<Concat> loop = [](const Concat& concat, const Addresses& at, Range pixels) {
+    auto* whole = at.of<std::byte>(concat.whole);
+    whole += pixels.begin * (concat.whole.bytes / concat.pixels);
+    for (Index pixel = pixels.begin; pixel < pixels.end; ++pixel) {
+      for (const View& view : concat.parts) {
+        const std::size_t bytes = view.bytes / concat.pixels;
+        std::byte* part = at.of<std::byte>(view) + pixel * bytes;
+        std::memcpy(concat.split ? part : whole, concat.split ? whole : part, bytes);
+        whole += bytes;
+      }
+    }
+  };
+  return threaded(op, op.pixels, op.whole.count() / op.pixels, loop);
 }
 
 }  // namespace lockstep::cpu

@@ -4,22 +4,24 @@
 namespace lockstep::cpu {
 namespace {
 
-dnnl::memory::desc matrix(Index rows, Index columns, bool transposed = false) {
+dnnl::memory::desc matrix(DataType type, Index rows, Index columns, bool transposed = false) {
   using Tag = dnnl::memory::format_tag;
-  return {{rows, columns}, dnnl::memory::data_type::f32, transposed ? Tag::ba : Tag::ab};
+  return {{rows, columns}, type_of(type), transposed ? Tag::ba : Tag::ab};
 }
 
 }  // namespace
 
 Kernel prepare(const MatMul& op) {
-  const auto a = matrix(op.m, op.k, op.transpose_a);
-  const auto b = matrix(op.k, op.n, op.transpose_b);
-  const auto bias = op.bias ? matrix(1, op.n) : dnnl::memory::desc();
-  const auto c = matrix(op.m, op.n);
+  if (!multiplies(op.type())) return through_fp32(op);
+  const auto a = matrix(op.a.type, op.m, op.k, op.transpose_a);
+  const auto stored_b = matrix(op.b.type, op.k, op.n, op.transpose_b);
+  const auto b = matrix(op.type(), op.k, op.n, op.transpose_b);
+  const auto bias = op.bias ? matrix(op.bias.type, 1, op.n) : dnnl::memory::desc();
+  const auto c = matrix(op.c.type, op.m, op.n);
   return primitive_kernel(
       dnnl::matmul::primitive_desc(engine(), a, b, bias, c, attributes(op.relu)),
       {{DNNL_ARG_SRC, op.a, a},
-       {DNNL_ARG_WEIGHTS, op.b, b},
+       {DNNL_ARG_WEIGHTS, op.b, stored_b, b},
        {DNNL_ARG_BIAS, op.bias, bias},
        {DNNL_ARG_DST, op.c, c}});
 }

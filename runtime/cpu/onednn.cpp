@@ -46,6 +46,19 @@ const dnnl::engine& engine() {
   return cpu;
 }
 
+dnnl::memory::data_type type_of(DataType type) {
+  using Type = dnnl::memory::data_type;
+  if (type == DataType::bfloat16) return Type::bf16;
+  return type == DataType::float16 ? Type::f16 : Type::f32;
+}
+
+bool multiplies(DataType type) {
+  // fp16 is for GPUs. The few processors that have it are as fast in bf16.
+  if (type != DataType::bfloat16) return type == DataType::float32;
+  const auto wanted = static_cast<unsigned>(dnnl::cpu_isa::avx512_core_bf16);
+  return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & wanted) == wanted;
+}
+
 dnnl::primitive_attr attributes(bool relu) {
   dnnl::primitive_attr result;
   result.set_scratchpad_mode(dnnl::scratchpad_mode::user);

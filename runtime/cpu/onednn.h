@@ -3,11 +3,23 @@
 #include <dnnl.hpp>
 #include <vector>
 
-#include "runtime/backend.h"
+#include "runtime/conversions.h"
+#include "runtime/cpu/kernels.h"
 
 namespace lockstep::cpu {
 
 const dnnl::engine& engine();
+
+dnnl::memory::data_type type_of(DataType type);
+
+/// Whether this processor has instructions that multiply the type.
+bool multiplies(DataType type);
+
+/// Runs an op on 16-bit activations with one of the fp32 kernels.
+template <class AnyOp>
+Kernel through_fp32(const AnyOp& op) {
+  return in_one_type(op, DataType::float32, [](const auto& any) { return prepare(any); });
+}
 
 /// Exact fp32, repeatable, and with its scratch memory taken from the op's workspace.
 dnnl::primitive_attr attributes(bool relu = false);

@@ -164,7 +164,7 @@ void sparse_data_loop(const ConvBackwardData& op, const Addresses& at, Range sam
     std::fill(row + layout.patch, row + layout.stride, 0.0F);
   }
   float* dx = at.of(op.dx);
-  const Index sample_size = op.dx.floats() / op.conv.batch;
+  const Index sample_size = op.dx.count() / op.conv.batch;
   std::fill_n(dx + samples.begin * sample_size, samples.size() * sample_size, 0.0F);
 
   const Index area = op.conv.window.output().area();
@@ -209,7 +209,7 @@ bool sparse_pays(const Convolution& conv) {
 }
 
 Kernel prepare_sparse(const ConvBackwardData& op) {
-  const int parts = threads_for(op.dy.floats());
+  const int parts = threads_for(op.dy.count());
   return {parts * Layout(op.conv).words() * sizeof(float), [=](const Addresses& at) -> Launch {
             return [=] {
               run_parts(parts, [&](int part) {
@@ -221,7 +221,7 @@ Kernel prepare_sparse(const ConvBackwardData& op) {
 }
 
 Kernel prepare_sparse(const ConvBackwardWeights& op) {
-  const int parts = threads_for(op.dy.floats());
+  const int parts = threads_for(op.dy.count());
   const Layout layout(op.conv);
   const Index pixels = op.conv.batch * op.conv.window.output().area();
   const auto add_parts = [=](const Addresses& at, Range filters) {

@@ -121,7 +121,7 @@ void thin_forward_loop(const ConvForward& op, const Addresses& at, Range out_row
               {scratch.filters, run * scratch.stride, scratch.stride}},
              [=](Index pixel, Chunk<false> chunk, Vector sum) HWY_ATTR {
                if (bias != nullptr) sum = sum + chunk.load(bias);
-               chunk.store(relu ? activate(Activation{}, sum) : sum, y + pixel * filters);
+               chunk.store(rectified(relu, sum), y + pixel * filters);
              });
   }
 }
@@ -136,7 +136,7 @@ void thin_weights_loop(const ConvBackwardWeights& op, const Addresses& at, Range
   std::fill_n(scratch.filters, down.kernel * run * scratch.stride, 0.0F);
   for (Index out_row = out_rows.begin; out_row < out_rows.end; ++out_row) {
     const float* dy = at.of(op.dy) + out_row * row_size;
-    if ((out_row + 1) * row_size + 2 * lanes > op.dy.floats()) {
+    if ((out_row + 1) * row_size + 2 * lanes > op.dy.count()) {
       // Reading past this row would leave the buffer.
       dy = std::copy_n(dy, row_size, scratch.dy_row) - row_size;
     }
@@ -203,7 +203,7 @@ Kernel prepare_thin(const ConvBackwardWeights& op) {
       op, HWY_DYNAMIC_POINTER(thin_weights_loop), [op](const Addresses& at, int parts) {
         float* dweight = at.of(op.dweight);
         const Index taps = op.conv.taps();
-        std::fill_n(dweight, op.dweight.floats(), 0.0F);
+        std::fill_n(dweight, op.dweight.count(), 0.0F);
         for (int part = 0; part < parts; ++part) {
           const ThinScratch scratch(op.conv, at.workspace, part);
           for (Index filter = 0; filter < op.conv.out_channels; ++filter) {

@@ -30,18 +30,32 @@ void run_parts(int parts, const Work& work) {
 template <class AnyOp>
 using Loop = void (*)(const AnyOp&, const Addresses&, Range);
 
-/// Shares `items`, of `item_size` floats each, among the threads.
+/// Shares `items`, of `item_size` floats each, among the threads. With `own_bytes`, each
+/// thread sees a workspace of that size that is its alone.
 template <class AnyOp>
-Kernel threaded(const AnyOp& op, Index items, Index item_size, Loop<AnyOp> loop) {
+Kernel threaded(const AnyOp& op, Index items, Index item_size, Loop<AnyOp> loop,
+                std::size_t own_bytes = 0) {
+  own_bytes = round_up(own_bytes, alignment);
   const int parts = threads_for(items * item_size);
   // Threads that map single elements must not share a cache line.
   const Index block = item_size == 1 ? 64 : 1;
-  return {0, [=](const Addresses& at) -> Launch {
+  return {parts * own_bytes, [=](const Addresses& at) -> Launch {
             return [=] {
               run_parts(parts, [&](int part) {
                 const Range blocks = share_of(divide_up(items, block), part, parts);
-                loop(op, at, {blocks.begin * block, std::min(items, blocks.end * block)});
+                loop(op, {at.buffers, at.workspace + part * own_bytes, at.converted},
+                     {blocks.begin * block, std::min(items, blocks.end * block)});
               });
+            };
+          }};
+}
+
+/// Runs one of the bodies of bindings.h over its few items, on the calling thread.
+template <class AnyOp, class Body>
+Kernel serial(const AnyOp& op, Index items, Body (*bind)(const AnyOp&, const Addresses&)) {
+  return {0, [=](const Addresses& at) -> Launch {
+            return [items, body = bind(op, at)] {
+              for (Index i = 0; i < items; ++i) body(i);
             };
           }};
 }

@@ -9,7 +9,10 @@
 #include <hwy/contrib/math/math-inl.h>
 #include <hwy/highway.h>
 
-#include "runtime/math/rules.h"
+#include <array>
+
+#include "core/data_type.h"
+#include "runtime/math/solver.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace lockstep::cpu::HWY_NAMESPACE {
@@ -32,6 +35,10 @@ HWY_INLINE Vector exponential(Vector x) {
   return pick(hn::IsNaN(x), x, hn::Exp(floats, hn::Min(x, splat(x, 100))));
 }
 
+HWY_INLINE Vector logarithm(Vector x) { return pick(hn::IsFinite(x), hn::Log(floats, x), x); }
+
+HWY_INLINE Vector square_root(Vector x) { return hn::Sqrt(x); }
+
 HWY_INLINE Vector hyperbolic_tangent(Vector x) {
   return pick(hn::IsNaN(x), x, hn::Tanh(floats, x));
 }
@@ -39,6 +46,11 @@ HWY_INLINE Vector hyperbolic_tangent(Vector x) {
 #define LOCKSTEP_FORMULA HWY_INLINE
 #include "runtime/math/formulas.inc"
 #undef LOCKSTEP_FORMULA
+
+/// Where the processor cannot convert fp16, Highway's stand-in turns a NaN into a number.
+template <class T>
+constexpr bool converts_by_lane =
+    std::is_same_v<T, hwy::float16_t> && HWY_ARCH_X86 && HWY_TARGET > HWY_AVX2;
 
 /// A vector's worth of an array, or what is left of it at the end.
 template <bool whole>
@@ -60,16 +72,63 @@ struct Chunk {
     }
   }
 
-  HWY_INLINE Vector load(const float* array) const { return load(floats, array); }
-  HWY_INLINE void store(Vector vector, float* array) const { store(floats, vector, array); }
+  /// Of fp32 or a 16-bit float.
+  template <class T>
+  HWY_INLINE Vector load(const T* array) const {
+    if constexpr (std::is_same_v<T, float>) {
+      return load(floats, array);
+    } else if constexpr (converts_by_lane<T>) {
+      std::array<float, lanes> wide{};
+      for (Index i = 0; i < count; ++i)
+        wide[i] = from_float16(same_bits<std::uint16_t>(array[offset + i]));
+      return hn::LoadU(floats, wide.data());
+    } else {
+      return hn::PromoteTo(floats, load(hn::Rebind<T, Floats>(), array));
+    }
+  }
+
+  template <class T>
+  HWY_INLINE void store(Vector vector, T* array) const {
+    if constexpr (std::is_same_v<T, float>) {
+      store(floats, vector, array);
+    } else if constexpr (converts_by_lane<T>) {
+      for (Index i = 0; i < count; ++i)
+        array[offset + i] = T::FromBits(to_float16(hn::ExtractLane(vector, i)));
+    } else {
+      constexpr hn::Rebind<T, Floats> narrow;
+      store(narrow, hn::DemoteTo(narrow, vector), array);
+    }
+  }
+
+  HWY_INLINE Vector load_or_zero(const float* array) const {
+    return array != nullptr ? load(array) : hn::Zero(floats);
+  }
+
   HWY_INLINE hn::Mask<Floats> used() const { return hn::FirstN(floats, count); }
 };
+
+/// Calls `work` with a value of the C++ type that stands for an activation's.
+template <class Work>
+HWY_INLINE void with_type(DataType type, const Work& work) {
+  if (type == DataType::bfloat16) {
+    work(hwy::bfloat16_t{});
+  } else if (type == DataType::float16) {
+    work(hwy::float16_t{});
+  } else {
+    work(0.0F);
+  }
+}
 
 template <class Body>
 HWY_INLINE void for_each_chunk(Range range, const Body& body) {
   Index offset = range.begin;
   for (; offset + lanes <= range.end; offset += lanes) body(Chunk<true>{offset, lanes});
   if (offset < range.end) body(Chunk<false>{offset, range.end - offset});
+}
+
+template <class From, class To>
+HWY_INLINE void convert(const From* from, Range range, To* to) {
+  for_each_chunk(range, [=](auto chunk) HWY_ATTR { chunk.store(chunk.load(from), to); });
 }
 
 }  // namespace lockstep::cpu::HWY_NAMESPACE

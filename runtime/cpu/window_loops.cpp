@@ -25,9 +25,9 @@ struct Site {
   Range ys, xs;
 };
 
-template <Pooling::Kind kind, class AnyChunk>
-HWY_INLINE void pool_window(const Pooling& pool, const Site& site, AnyChunk chunk, const float* x,
-                            float* y, WindowCell* cells) {
+template <Pooling::Kind kind, class T, class AnyChunk>
+HWY_INLINE void pool_window(const Pooling& pool, const Site& site, AnyChunk chunk, const T* x, T* y,
+                            WindowCell* cells) {
   Vector result = kind == Pooling::Kind::max ? hn::Neg(hn::Inf(floats)) : hn::Zero(floats);
   Cells winner = hn::Set(wide_cells, pool.cell(site.y, site.x, site.ys.begin, site.xs.begin));
   for (Index in_y = site.ys.begin; in_y < site.ys.end; ++in_y) {
@@ -52,11 +52,11 @@ HWY_INLINE void pool_window(const Pooling& pool, const Site& site, AnyChunk chun
     chunk.store(narrow_cells, hn::TruncateTo(narrow_cells, winner), cells + out);
 }
 
-template <Pooling::Kind kind>
+template <Pooling::Kind kind, class T>
 void pool_rows(const PoolForward& op, const Addresses& at, Range rows) {
   const Pooling pool = op.pool;
-  const float* x = at.of(op.x);
-  float* y = at.of(op.y);
+  const T* x = at.of<T>(op.x);
+  T* y = at.of<T>(op.y);
   auto* cells = at.of<WindowCell>(op.cells);
   for (Index row = rows.begin; row < rows.end; ++row) {
     Site site{row / pool.window.y.output, row % pool.window.y.output, 0, {}, {}};
@@ -71,8 +71,8 @@ void pool_rows(const PoolForward& op, const Addresses& at, Range rows) {
 }
 
 /// Gives one row of inputs, `dx`, its part of the gradient of one row of windows.
-template <Pooling::Kind kind, class AnyChunk>
-HWY_INLINE void spread_row(const Pooling pool, Site site, AnyChunk chunk, const float* dy,
+template <Pooling::Kind kind, class T, class AnyChunk>
+HWY_INLINE void spread_row(const Pooling pool, Site site, AnyChunk chunk, const T* dy,
                            const WindowCell* cells, float* dx) {
   const auto& [down, across] = pool.window;
   // Then every input has at most one window, and nothing needs adding up.
@@ -100,32 +100,42 @@ HWY_INLINE void spread_row(const Pooling pool, Site site, AnyChunk chunk, const 
 }
 
 /// Each row of inputs takes its part from the windows over it, so threads write apart.
-template <Pooling::Kind kind>
+template <Pooling::Kind kind, class T>
 void unpool_rows(const PoolBackward& op, const Addresses& at, Range rows) {
   const Pooling& pool = op.pool;
   for (Index row = rows.begin; row < rows.end; ++row) {
     const Index sample = row / pool.window.y.input;
     const Index in_y = row % pool.window.y.input;
-    float* dx = at.of(op.dx) + pool.input_at(sample, in_y, 0);
-    std::fill_n(dx, Index{pool.window.x.input} * pool.channels, 0.0F);
+    T* dx = at.of<T>(op.dx) + pool.input_at(sample, in_y, 0);
+    // Windows that overlap are added up in fp32.
+    constexpr bool narrow = !std::is_same_v<T, float>;
+    auto* sums = reinterpret_cast<float*>(narrow ? static_cast<void*>(at.workspace) : dx);
+    const Index size = Index{pool.window.x.input} * pool.channels;
+    std::fill_n(sums, size, 0.0F);
     const Range ys = pool.window.y.outputs_of(in_y);
     for (Index out_y = ys.begin; out_y < ys.end; ++out_y) {
       for_each_chunk({0, pool.channels}, [&](auto chunk) HWY_ATTR {
-        spread_row<kind>(pool, {sample, out_y, 0, {in_y, in_y + 1}, {}}, chunk, at.of(op.dy),
-                         at.of<WindowCell>(op.cells), dx);
+        spread_row<kind>(pool, {sample, out_y, 0, {in_y, in_y + 1}, {}}, chunk, at.of<T>(op.dy),
+                         at.of<WindowCell>(op.cells), sums);
       });
     }
+    if (narrow) convert(sums, {0, size}, dx);
   }
 }
 
 void pool_loop(const PoolForward& op, const Addresses& at, Range rows) {
   const bool max = op.pool.kind == Pooling::Kind::max;
-  (max ? pool_rows<Pooling::Kind::max> : pool_rows<Pooling::Kind::average>)(op, at, rows);
+  with_type(op.y.type, [&]<class T>(T /*type*/) HWY_ATTR {
+    (max ? pool_rows<Pooling::Kind::max, T> : pool_rows<Pooling::Kind::average, T>)(op, at, rows);
+  });
 }
 
 void unpool_loop(const PoolBackward& op, const Addresses& at, Range rows) {
   const bool max = op.pool.kind == Pooling::Kind::max;
-  (max ? unpool_rows<Pooling::Kind::max> : unpool_rows<Pooling::Kind::average>)(op, at, rows);
+  with_type(op.dx.type, [&]<class T>(T /*type*/) HWY_ATTR {
+    (max ? unpool_rows<Pooling::Kind::max, T> : unpool_rows<Pooling::Kind::average, T>)(op, at,
+                                                                                        rows);
+  });
 }
 
 }  // namespace
@@ -140,12 +150,13 @@ HWY_EXPORT(unpool_loop);
 
 Kernel prepare(const PoolForward& op) {
   const Index rows = Index{op.pool.batch} * op.pool.window.y.output;
-  return threaded(op, rows, op.x.floats() / rows, HWY_DYNAMIC_POINTER(pool_loop));
+  return threaded(op, rows, op.x.count() / rows, HWY_DYNAMIC_POINTER(pool_loop));
 }
 
 Kernel prepare(const PoolBackward& op) {
   const Index rows = Index{op.pool.batch} * op.pool.window.y.input;
-  return threaded(op, rows, op.dx.floats() / rows, HWY_DYNAMIC_POINTER(unpool_loop));
+  return threaded(op, rows, op.dx.count() / rows, HWY_DYNAMIC_POINTER(unpool_loop),
+                  op.dx.count() / rows * sizeof(float));
 }
 
 }  // namespace lockstep::cpu

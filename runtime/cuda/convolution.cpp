@@ -3,6 +3,7 @@
 
 #include <cudnn_frontend.h>
 
+#include <map>
 #include <unordered_map>
 #include <vector>
 
@@ -72,12 +73,38 @@ void add_pass(fe::graph::Graph& graph, ConvPass pass, const Convolution& conv) {
   }
 }
 
+fe::DataType_t type_of(DataType type) {
+  if (type == DataType::bfloat16) return fe::DataType_t::BFLOAT16;
+  return type == DataType::float16 ? fe::DataType_t::HALF : fe::DataType_t::FLOAT;
+}
+
+/// All that a plan depends on.
+Dims key_of(const ConvTask& task) {
+  const Convolution& conv = task.conv;
+  Dims key{static_cast<int>(task.pass),
+           static_cast<int>(task.x.type),
+           conv.tf32 ? 1 : 0,
+           conv.batch,
+           conv.in_channels,
+           conv.out_channels,
+           conv.groups};
+  for (const Axis& axis : {conv.window.y, conv.window.x}) {
+    key.insert(key.end(),
+               {axis.input, axis.output, axis.kernel, axis.stride, axis.padding, axis.dilation});
+  }
+  return key;
+}
+
 }  // namespace
 
 struct Cudnn::Target {
   Owned<cudnnHandle_t, cudnnDestroy> handle;
   std::shared_ptr<fe::DeviceProperties> properties;
   int sm_version = 0;
+  /// A network repeats a few shapes many times.
+  std::map<Dims, std::shared_ptr<fe::graph::Graph>> plans;
+
+  std::shared_ptr<fe::graph::Graph> plan(const ConvTask& task) const;
 };
 
 Cudnn::Cudnn() : target_(std::make_shared<Target>()) { check(cudnnCreate(Into(target_->handle))); }
@@ -88,27 +115,33 @@ Cudnn::Cudnn(const std::string& properties, int sm_version) : target_(std::make_
   check(target_->properties->deserialize({properties.begin(), properties.end()}));
 }
 
-Kernel Cudnn::prepare(const ConvTask& task, cudaStream_t stream) const {
+std::shared_ptr<fe::graph::Graph> Cudnn::Target::plan(const ConvTask& task) const {
   const auto graph = std::make_shared<fe::graph::Graph>();
-  graph->set_io_data_type(fe::DataType_t::FLOAT)
+  graph->set_io_data_type(type_of(task.x.type))
       .set_intermediate_data_type(fe::DataType_t::FLOAT)
       .set_compute_data_type(fe::DataType_t::FLOAT);
-  if (target_->properties) {
-    graph->set_device_properties(target_->properties).set_sm_version(target_->sm_version);
-  }
+  if (properties) graph->set_device_properties(properties).set_sm_version(sm_version);
   add_pass(*graph, task.pass, task.conv);
 
   check(graph->validate());
-  check(graph->build_operation_graph(target_->handle.get()));
+  check(graph->build_operation_graph(handle.get()));
   // The heuristic's first choice, never a timed one, so that a resumed run gets the same bits.
   check(graph->create_execution_plans({fe::HeurMode_t::A, fe::HeurMode_t::FALLBACK}));
-  // Tensor cores would round fp32 to TF32, and the largest Winograd tile loses as much.
   using Note = fe::NumericalNote_t;
-  graph->deselect_numeric_notes({Note::TENSOR_CORE, Note::DOWN_CONVERT_INPUTS,
-                                 Note::REDUCED_PRECISION_REDUCTION, Note::WINOGRAD_TILE_13x13,
-                                 Note::NONDETERMINISTIC});
+  graph->deselect_numeric_notes({Note::DOWN_CONVERT_INPUTS, Note::REDUCED_PRECISION_REDUCTION,
+                                 Note::WINOGRAD_TILE_13x13, Note::NONDETERMINISTIC});
+  // Tensor cores would round fp32 to TF32.
+  if (task.x.type == DataType::float32 && !task.conv.tf32) {
+    graph->deselect_numeric_notes({Note::TENSOR_CORE});
+  }
   check(graph->check_support());
   check(graph->build_plans());
+  return graph;
+}
+
+Kernel Cudnn::prepare(const ConvTask& task, cudaStream_t stream) const {
+  std::shared_ptr<fe::graph::Graph>& graph = target_->plans[key_of(task)];
+  if (!graph) graph = target_->plan(task);
   std::int64_t workspace_bytes = 0;
   check(graph->get_workspace_size(workspace_bytes));
 

@@ -33,7 +33,7 @@ inline ConvTask conv_task(const ConvBackwardWeights& op) {
   return {ConvPass::backward_weights, op.conv, op.x, op.dweight, op.dy};
 }
 
-/// Plans convolutions with cuDNN: deterministic engines only, in true fp32.
+/// Plans convolutions with cuDNN: deterministic engines only. A task's views have one type.
 class Cudnn {
  public:
   /// For the current GPU.

@@ -11,7 +11,7 @@
 #include "runtime/cuda/check.h"
 #include "runtime/cuda/convolution.h"
 #include "runtime/cuda/kernels.h"
-#include "runtime/cuda/lowering.h"
+#include "runtime/cuda/library_types.h"
 #include "runtime/cuda/matmul.h"
 
 namespace lockstep::cuda {
@@ -67,18 +67,34 @@ class CudaBackend final : public Backend {
  public:
   explicit CudaBackend(std::unique_ptr<StreamCollective> collective)
       : collective_(std::move(collective)) {
+    check(cudaGetDevice(&device_));
+    check(cudaGetDeviceProperties(&properties_, device_));
     check_kernels_fit_device();
   }
 
   std::string description() const override {
-    int device = 0;
-    cudaDeviceProp properties{};
-    check(cudaGetDevice(&device));
-    check(cudaGetDeviceProperties(&properties, device));
-    return fmt::format("cuda:{} ({})", device, properties.name);
+    return fmt::format("cuda:{} ({})", device_, properties_.name);
   }
 
   bool synchronous() const override { return false; }
+
+  std::optional<std::string> shortfall(Precision precision) const override {
+    constexpr int ampere = 8;
+    if (properties_.major >= ampere) return std::nullopt;
+    if (precision == Precision::bf16) {
+      throw InputError("{} has no bf16, which came with Ampere; choose the precision fp16",
+                       description());
+    }
+    if (precision != Precision::tf32) return std::nullopt;
+    return description() + " has no tf32, which came with Ampere, so products are in full fp32";
+  }
+
+  std::optional<std::size_t> free_bytes() const override {
+    std::size_t free = 0;
+    std::size_t total = 0;
+    check(cudaMemGetInfo(&free, &total));
+    return free;
+  }
 
   Memory allocate(std::size_t bytes) override {
     void* address = nullptr;
@@ -111,7 +127,8 @@ class CudaBackend final : public Backend {
   }
 
   Kernel prepare(const Op& op, Lane lane) override {
-    return std::visit([&](const auto& any) { return this->prepare_op(any, streams_[lane]); }, op);
+    const auto as_it_is = [&](const auto& any) { return this->prepare_op(any, streams_[lane]); };
+    return std::visit([&](const auto& any) { return with_library_types(any, as_it_is); }, op);
   }
 
   Launch capture(Launch step) override {
@@ -161,11 +178,13 @@ class CudaBackend final : public Backend {
 
   Kernel prepare_op(const Allreduce& op, cudaStream_t stream) {
     return {0, [this, op, stream](const Addresses& at) {
-              return collective_->plan_sum({at.of(op.values), op.values.bytes / sizeof(float)},
+              return collective_->plan_sum({at.of(op.values), op.values.count(), op.values.type},
                                            stream);
             }};
   }
 
+  int device_ = 0;
+  cudaDeviceProp properties_{};
   Streams streams_;
   Cudnn cudnn_;
   CublasLt cublas_;

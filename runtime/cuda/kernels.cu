@@ -10,7 +10,7 @@ namespace lockstep::cuda {
 namespace {
 
 template <class Body>
-__global__ void __launch_bounds__(Grid::threads) run_grid(Grid grid, Body body) {
+__global__ void __launch_bounds__(Grid::threads, 1) run_grid(Grid grid, Body body) {
   grid.run_thread(blockIdx.x, threadIdx.x, body);
 }
 

@@ -16,25 +16,30 @@ void check(cublasStatus_t status, std::source_location caller = std::source_loca
 
 using Layout = Owned<cublasLtMatrixLayout_t, cublasLtMatrixLayoutDestroy>;
 
+cudaDataType_t type_of(DataType type) {
+  if (type == DataType::bfloat16) return CUDA_R_16BF;
+  return type == DataType::float16 ? CUDA_R_16F : CUDA_R_32F;
+}
+
 Layout layout_of(const ColumnMajor& matrix) {
   Layout layout;
-  check(cublasLtMatrixLayoutCreate(Into(layout), CUDA_R_32F, matrix.rows, matrix.columns,
-                                   matrix.rows));
+  check(cublasLtMatrixLayoutCreate(Into(layout), type_of(matrix.view.type), matrix.rows,
+                                   matrix.columns, matrix.rows));
   return layout;
 }
 
 struct Descriptors {
-  Descriptors(const ColumnMajorProduct& product, bool relu, const void* bias)
+  Descriptors(const ColumnMajorProduct& product, const MatMul& op, const void* bias)
       : a(layout_of(product.a)), b(layout_of(product.b)), c(layout_of(product.c)) {
-    // TF32 would need CUBLAS_COMPUTE_32F_FAST_TF32.
-    check(cublasLtMatmulDescCreate(Into(operation), CUBLAS_COMPUTE_32F, CUDA_R_32F));
+    check(cublasLtMatmulDescCreate(
+        Into(operation), op.tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F, CUDA_R_32F));
     set(CUBLASLT_MATMUL_DESC_TRANSA, product.a.transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
     set(CUBLASLT_MATMUL_DESC_TRANSB, product.b.transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
     if (bias != nullptr) {
       set(CUBLASLT_MATMUL_DESC_EPILOGUE,
-          relu ? CUBLASLT_EPILOGUE_RELU_BIAS : CUBLASLT_EPILOGUE_BIAS);
+          op.relu ? CUBLASLT_EPILOGUE_RELU_BIAS : CUBLASLT_EPILOGUE_BIAS);
       set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, bias);
-    } else if (relu) {
+    } else if (op.relu) {
       set(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_RELU);
     }
   }
@@ -55,6 +60,11 @@ cublasLtMatmulHeuristicResult_t choose(cublasLtHandle_t handle, const Descriptor
   check(cublasLtMatmulPreferenceSetAttribute(preference.get(),
                                              CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES,
                                              &most_workspace_bytes, sizeof most_workspace_bytes));
+  // Partial products must be added up in fp32, whatever the result's type.
+  const std::uint32_t reductions = CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE;
+  check(cublasLtMatmulPreferenceSetAttribute(preference.get(),
+                                             CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
+                                             &reductions, sizeof reductions));
   cublasLtMatmulHeuristicResult_t choice{};
   int found = 0;
   check(cublasLtMatmulAlgoGetHeuristic(handle, d.operation.get(), d.a.get(), d.b.get(), d.c.get(),
@@ -72,10 +82,10 @@ Kernel CublasLt::prepare(const MatMul& op, cudaStream_t stream) const {
   const ColumnMajorProduct product = column_major(op);
   // The heuristic reads only the alignment of the bias pointer, and there is no memory yet.
   alignas(alignment) static constexpr float stand_in = 0;
-  const auto choice = choose(handle, Descriptors(product, op.relu, op.bias ? &stand_in : nullptr));
+  const auto choice = choose(handle, Descriptors(product, op, op.bias ? &stand_in : nullptr));
 
   const auto bind = [=](const Addresses& at) -> Launch {
-    const auto d = std::make_shared<const Descriptors>(product, op.relu, at.of(op.bias));
+    const auto d = std::make_shared<const Descriptors>(product, op, at.of(op.bias));
     return [=] {
       const float one = 1;
       const float zero = 0;

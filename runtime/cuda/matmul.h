@@ -7,7 +7,7 @@
 
 namespace lockstep::cuda {
 
-/// Plans matrix products with cuBLASLt, in true fp32, for the current GPU.
+/// Plans matrix products with cuBLASLt, for the current GPU. An op's views have one type.
 class CublasLt {
  public:
   CublasLt();

@@ -11,17 +11,17 @@ class StagedCollective final : public StreamCollective {
  public:
   explicit StagedCollective(Collective& hosts) : hosts_(hosts) {}
 
-  Launch plan_sum(std::span<float> values, cudaStream_t stream) override {
+  Launch plan_sum(const Summands& values, cudaStream_t stream) override {
     const auto stage = std::make_shared<Stage>();
-    check(cudaMallocHost(Into(stage->pinned), values.size_bytes()));
-    stage->reduction = hosts_.plan_sum({static_cast<float*>(stage->pinned.get()), values.size()});
+    const std::size_t bytes = values.count * size_of(values.type);
+    check(cudaMallocHost(Into(stage->pinned), bytes));
+    stage->reduction = hosts_.plan_sum({stage->pinned.get(), values.count, values.type});
     stage->owner = this;
     return [=] {
       void* pinned = stage->pinned.get();
-      const std::size_t bytes = values.size_bytes();
-      check(cudaMemcpyAsync(pinned, values.data(), bytes, cudaMemcpyDeviceToHost, stream));
+      check(cudaMemcpyAsync(pinned, values.data, bytes, cudaMemcpyDeviceToHost, stream));
       check(cudaLaunchHostFunc(stream, reduce, stage.get()));
-      check(cudaMemcpyAsync(values.data(), pinned, bytes, cudaMemcpyHostToDevice, stream));
+      check(cudaMemcpyAsync(values.data, pinned, bytes, cudaMemcpyHostToDevice, stream));
     };
   }
 

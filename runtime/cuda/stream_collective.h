@@ -3,7 +3,6 @@
 #include <cuda_runtime_api.h>
 
 #include <memory>
-#include <span>
 
 #include "runtime/backend.h"
 #include "runtime/collective.h"
@@ -15,7 +14,7 @@ class StreamCollective {
  public:
   virtual ~StreamCollective() = default;
   /// Sums `values`, in device memory, over the ranks.
-  virtual Launch plan_sum(std::span<float> values, cudaStream_t stream) = 0;
+  virtual Launch plan_sum(const Summands& values, cudaStream_t stream) = 0;
   /// Throws if queued work has failed, and so may never finish.
   virtual void check_health() = 0;
 };

@@ -2,7 +2,8 @@
 //
 // A compiler inlines vector instructions only into code built for the same instruction set, so
 // this text is included once per set, and once for float. The includer supplies LOCKSTEP_FORMULA,
-// splat(like, value), pick(condition, yes, no), exponential(x) and hyperbolic_tangent(x).
+// splat(like, value), pick(condition, yes, no), exponential(x), logarithm(x), square_root(x) and
+// hyperbolic_tangent(x).
 
 template <class V>
 LOCKSTEP_FORMULA V logistic(V x) {
@@ -73,21 +74,80 @@ LOCKSTEP_FORMULA V activation_gradient(Activation activation, V kept, V dy) {
   return dy;
 }
 
-/// `target` is 1 for the sample's label and 0 for the other classes.
 template <class V>
-LOCKSTEP_FORMULA V cross_entropy_gradient(V logit, V target, float largest, float sum,
-                                          float sample_weight) {
-  const V probability = exponential(logit - splat(logit, largest)) / splat(logit, sum);
-  return (probability - target) * splat(logit, sample_weight);
+LOCKSTEP_FORMULA V rectified(bool relu, V x) {
+  return relu ? activate(Activation{}, x) : x;
 }
 
-/// PyTorch's rule, in which the velocity leaves out the learning rate.
 template <class V>
-LOCKSTEP_FORMULA void sgd_step(SgdRule rule, float learning_rate, V gradient, V& velocity,
-                               V& weight) {
+LOCKSTEP_FORMULA V affine(V x, V center, V scale, V shift) {
+  return (x - center) * scale + shift;
+}
+
+/// NormSlopes gives the offset and the slope.
+template <class V>
+LOCKSTEP_FORMULA V norm_gradient(V centered, V dy, V offset, V slope, V scale) {
+  return (dy - offset - centered * slope) * scale;
+}
+
+template <class V>
+LOCKSTEP_FORMULA V response_base(ResponseRule rule, V squares) {
+  return splat(squares, rule.k) +
+         splat(squares, rule.alpha / static_cast<float>(rule.size)) * squares;
+}
+
+template <class V>
+LOCKSTEP_FORMULA V response_factor(ResponseRule rule, V base) {
+  return exponential(splat(base, -rule.beta) * logarithm(base));
+}
+
+/// `terms` adds up dy y / base over the channels whose windows hold this one.
+template <class V>
+LOCKSTEP_FORMULA V response_gradient(ResponseRule rule, V x, V dy, V factor, V terms) {
+  const float weight = 2 * rule.alpha * rule.beta / static_cast<float>(rule.size);
+  return dy * factor - splat(x, weight) * x * terms;
+}
+
+/// `target` is the class's share of the row's Target.
+template <class V>
+LOCKSTEP_FORMULA V cross_entropy_gradient(V logit, V target, Softmax softmax, float weight) {
+  const V probability =
+      exponential(logit - splat(logit, softmax.largest)) / splat(logit, softmax.sum);
+  return (probability - target) * splat(logit, weight);
+}
+
+template <class V>
+LOCKSTEP_FORMULA V towards(V from, V to, float share) {
+  return share == 1 ? to : from + splat(from, share) * (to - from);
+}
+
+/// Advances the moments, and gives what the weight loses per unit of rate. The rules are PyTorch's,
+/// in which no moment holds the learning rate; LARS is You, Gitman and Ginsburg's, and LAMB that of
+/// You and others.
+template <class V>
+LOCKSTEP_FORMULA V step_direction(const SolverRule& rule, const StepFactors& factors, V gradient,
+                                  V weight, V& first, V& second) {
+  using Kind = SolverRule::Kind;
+  if (factors.statistic) return weight - gradient;
+  const V epsilon = splat(weight, rule.epsilon);
+  const V trust = splat(weight, factors.trust);
+  const V decay = splat(weight, factors.weight_decay) * weight;
+  const bool decays_apart = rule.kind == Kind::adamw || rule.kind == Kind::lamb;
+  V step = gradient * splat(weight, factors.gradient_factor);
+  if (!decays_apart) step = step + decay;
+
+  if (rule.has_second_moment()) {
+    second = rule.kind == Kind::adagrad ? second + step * step
+                                        : towards(second, step * step, factors.second_gain);
+  }
+  if (rule.like_adam()) {
+    first = towards(first, step, factors.first_gain);
+    step = first * splat(weight, factors.first_correction) /
+           (square_root(second * splat(weight, factors.second_correction)) + epsilon);
+    return decays_apart ? (step + decay) * trust : step;
+  }
+  step = rule.has_second_moment() ? step / (square_root(second) + epsilon) : step * trust;
   const V momentum = splat(weight, rule.momentum);
-  const V decayed = gradient + splat(weight, rule.weight_decay) * weight;
-  velocity = momentum * velocity + decayed;
-  const V direction = rule.nesterov ? decayed + momentum * velocity : velocity;
-  weight = weight - splat(weight, learning_rate) * direction;
+  first = momentum * first + step;
+  return rule.nesterov ? step + momentum * first : first;
 }

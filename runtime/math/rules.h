@@ -5,20 +5,22 @@
 
 #include "core/portable.h"
 #include "core/random.h"
+#include "core/row_info.h"
+#include "core/shape.h"
 
 namespace lockstep {
 
-/// All that changes from step to step. It lives in device memory, because a captured graph
+/// All that changes from pass to pass. It lives in device memory, because a captured graph
 /// freezes scalar arguments.
 struct StepState {
   Index step = 0;
   float learning_rate = 0;
   float sample_weight = 0;  ///< One over the number of samples in the global batch.
   int first_row = 0;        ///< Where this rank's rows start in the global batch.
+  int rows = 0;             ///< Those that are not padding.
+  int rows_on_all_ranks = 0;
+  int pass = 0;  ///< From 0 in each step.
 };
-
-/// Marks a row that only pads a short batch. It adds nothing to any gradient.
-inline constexpr std::int32_t padding_label = -1;
 
 /// How the network did on one sample.
 struct Score {
@@ -38,10 +40,15 @@ struct Activation {
   }
 };
 
-struct SgdRule {
-  float momentum = 0;
-  float weight_decay = 0;
-  bool nesterov = false;
+/// y = x (k + alpha / size * the sum of x² over a window of channels)^-beta
+struct ResponseRule {
+  int size = 1;
+  float alpha = 0;
+  float beta = 0;
+  float k = 1;
+
+  LOCKSTEP_PORTABLE int before() const { return size / 2; }
+  LOCKSTEP_PORTABLE int after() const { return (size - 1) / 2; }
 };
 
 struct DropoutRule {
@@ -63,14 +70,51 @@ LOCKSTEP_PORTABLE float normalized(float pixel, float mean, float deviation) {
   return (pixel - mean) / deviation;
 }
 
+/// The position in `picture` that lies under a position of an input.
+LOCKSTEP_PORTABLE Index place_in(Extent picture, const Placement& placement, Extent input,
+                                 Index position) {
+  const auto along = [](int size, float start, float length, Index at, int count) {
+    const float share = (static_cast<float>(at) + 0.5F) / static_cast<float>(count);
+    const float place = (start + length * share) * static_cast<float>(size);
+    return static_cast<Index>(fminf(fmaxf(place, 0), static_cast<float>(size - 1)));
+  };
+  const Index y = position / input.width;
+  const Index x = position % input.width;
+  return along(picture.height, placement.top, placement.height, y, input.height) * picture.width +
+         along(picture.width, placement.left, placement.width, x, input.width);
+}
+
 /// Ties go to the lower class, as in an argmax. A NaN on either side counts against the label.
 LOCKSTEP_PORTABLE bool outranks(float logit, int index, float label_logit, int label) {
   return index < label ? !(logit < label_logit) : index > label && !(logit <= label_logit);
 }
 
-/// `sum` adds up exp(logit - largest) over the row.
-LOCKSTEP_PORTABLE float cross_entropy(float label_logit, float largest, float sum) {
-  return logf(sum) + (largest - label_logit);
-}
+struct Softmax {
+  float largest;
+  float sum;  ///< Of exp(logit - largest).
+  float logit_sum;
+};
+
+/// The distribution over the classes that a row should give.
+struct Target {
+  RowInfo row;
+  int classes;
+  float smoothing;
+
+  LOCKSTEP_PORTABLE float share_of(int label) const {
+    const float own = (label == row.label ? 1 - row.mixed_share : 0) +
+                      (label == row.mixed_label ? row.mixed_share : 0);
+    return (1 - smoothing) * own + smoothing / static_cast<float>(classes);
+  }
+
+  LOCKSTEP_PORTABLE float cross_entropy(const float* logits, Softmax softmax) const {
+    float gap = softmax.largest - logits[row.label];
+    if (row.mixed_share > 0) gap += row.mixed_share * (logits[row.label] - logits[row.mixed_label]);
+    if (smoothing > 0) {
+      gap += smoothing * (softmax.largest - softmax.logit_sum / static_cast<float>(classes) - gap);
+    }
+    return logf(softmax.sum) + gap;
+  }
+};
 
 }  // namespace lockstep

@@ -2,7 +2,8 @@
 
 #include <cmath>
 
-#include "runtime/math/rules.h"
+#include "core/data_type.h"
+#include "runtime/math/solver.h"
 
 /// The formulas on single floats.
 namespace lockstep::scalar {
@@ -10,6 +11,8 @@ namespace lockstep::scalar {
 LOCKSTEP_PORTABLE float splat(float /*like*/, float value) { return value; }
 LOCKSTEP_PORTABLE float pick(bool condition, float yes, float no) { return condition ? yes : no; }
 LOCKSTEP_PORTABLE float exponential(float x) { return expf(x); }
+LOCKSTEP_PORTABLE float logarithm(float x) { return logf(x); }
+LOCKSTEP_PORTABLE float square_root(float x) { return sqrtf(x); }
 LOCKSTEP_PORTABLE float hyperbolic_tangent(float x) { return tanhf(x); }
 
 #define LOCKSTEP_FORMULA LOCKSTEP_PORTABLE

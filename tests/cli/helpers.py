@@ -94,6 +94,11 @@ def evaluate(model, data, **options):
     return json.loads(lockstep(*arguments, **options).stdout)
 
 
+def predict(model, *inputs, **options):
+    lockstep("predict", model, *inputs, "--device", "cpu", "--output", "logits.npy", **options)
+    return np.load("logits.npy")
+
+
 def metrics(folder, split):
     entries = map(json.loads, Path(folder, "metrics.jsonl").read_text().splitlines())
     return [entry for entry in entries if entry["split"] == split]
@@ -150,10 +155,10 @@ def datum(image, label):
     return fields + b"\x28" + varint(int(label)) + values
 
 
-def make_caffe_dataset(name, values, subdir=True):
+def make_caffe_dataset(name, values, subdir=True, key=b"%08d"):
     with (
         lmdb.open(name, map_size=1 << 40, subdir=subdir, lock=False) as database,
         database.begin(write=True) as transaction,
     ):
         for number, value in enumerate(values):
-            transaction.put(b"%08d" % number, value)
+            transaction.put(key % number, value)

@@ -89,6 +89,6 @@ def test_caffes_databases_train_as_they_are(in_folder, pixel_type):
     def limit():  # The database declares a terabyte.
         resource.setrlimit(resource.RLIMIT_AS, (64 << 30, 64 << 30))
 
-    train("data.train=theirs/set", "data.test=null", preexec_fn=limit)
+    train("data.train=theirs/set", "data.test=null", "data.channel_order=rgb", preexec_fn=limit)
     assert model_bytes("out") == model_bytes("ours")
     assert files_in("theirs") == before

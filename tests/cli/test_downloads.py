@@ -12,7 +12,7 @@ import threading
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, error_of, evaluate, lockstep
+from helpers import ROOT, error_of, evaluate, lockstep, metrics
 
 
 @pytest.fixture
@@ -42,6 +42,17 @@ def test_fashion_mnist_from_download_to_model(url):
     config = ROOT / "configs/fashion-mnist/lenet.yaml"
     lockstep("train", config, "solver.epochs=1", "run.device=cpu", ranks=2)
     assert evaluate("runs/fashion-lenet", "datasets/fashion-mnist/test")["top1"] > 0.86
+    lockstep(
+        "train",
+        config,
+        "solver.epochs=1",
+        "run.device=cpu",
+        "run.precision=bf16",
+        "run.dir=bf16",
+        ranks=2,
+    )
+    exact, mixed = (metrics(run, "test")[-1]["top1"] for run in ("runs/fashion-lenet", "bf16"))
+    assert mixed == pytest.approx(exact, abs=0.005)
 
 
 def test_a_failed_download_leaves_nothing(url):

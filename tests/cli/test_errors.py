@@ -30,7 +30,7 @@ on_any_ranks = pytest.mark.parametrize("ranks", [None, 3])
         ),
         ("  lr: 0.02\n", "  lr: 0.02\n  lr: 0.2\n", "job.yaml:19:3: repeated key 'lr'"),
         ("kernel: 2", "kernel: 10", "job.yaml:6:7: layer 'max_pool1': its 10x10 window does not"),
-        ("[3, 9, 8]", "[3, 8, 9]", "train: its records are 3x9x8, but model.input is 3x8x9"),
+        ("[3, 9, 8]", "[3, 8, 9]", "00000000 is 3x9x8, but model.input is 3x8x9; to resize"),
         ("units: 6", "units: 5", "has label 5, but 'fc2' has 5 outputs (labels 0-4)"),
         ("train: train", "train: absent", "absent: no such dataset"),
         ("test: test", "test: .", ".: not an LMDB"),
@@ -55,7 +55,7 @@ def test_a_half_copied_dataset(ranks):
     ("value", "message"),
     [
         (datum(np.zeros((3, 9, 8), np.uint8), -1), "has label -1"),
-        (datum(np.zeros((3, 8, 9), np.uint8), 0), "is 3x8x9 bytes, but the first record is 3x9x8"),
+        (datum(np.zeros((3, 8, 9), np.uint8), 0), "is 3x8x9, but model.input is 3x9x8"),
         (b"\x08\x03\x10\x09\x18\x08\x22\x01\x00", "declares 3x9x8 values but holds 1"),
         (b"\xff\xd8\xff\xe0JFIF", "is damaged or is not a Caffe Datum (it looks like a bare JPEG"),
         (datum(np.full((3, 9, 8), np.nan, np.float32), 0), "holds a NaN or an infinity"),

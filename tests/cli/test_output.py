@@ -38,7 +38,9 @@ def test_a_log_gets_plain_lines():
     result = train("run.log_every=6", ranks=2)
     assert "\x1b" not in result.stderr
     lines = re.findall(
-        r"^step (\d+)/12  loss \S+  lr \S+  \S+ samples/s  \S+ left$", result.stderr, re.M
+        r"^step (\d+)/12  loss \S+  lr \S+  \S+ samples/s  data wait \d+%  \S+ left$",
+        result.stderr,
+        re.M,
     )
     assert lines == ["6", "12"]
     assert result.stdout.endswith("on 21 samples\nModel: out/model.safetensors\n")

@@ -180,9 +180,9 @@ def test_divergence_stops_the_job_and_is_never_saved():
 def test_starting_from_weights():
     train("run.dir=first")
     log = train("model.weights=first", "model.layers.fc2.name=head", "solver.steps=0").stderr
-    assert "loaded: conv1.weight, conv1.bias, fc1.weight, fc1.bias\n" in log
-    assert "skipped: fc2.bias, fc2.weight\n" in log
-    assert "left fresh: head.weight, head.bias\n" in log
+    assert "loaded: conv1, fc1\n" in log
+    assert "skipped: fc2\n" in log
+    assert "left fresh: head\n" in log
     assert np.array_equal(weights("out")["fc1.weight"], weights("first")["fc1.weight"])
 
 

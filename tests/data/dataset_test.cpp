@@ -1,5 +1,9 @@
+#include "data/dataset.h"
+
 #include <fcntl.h>
 #include <gmock/gmock.h>
+
+#include <fstream>
 
 #include "data/dataset_writer.h"
 #include "data/loader.h"
@@ -14,16 +18,16 @@ namespace fs = std::filesystem;
 /// A hash of every record's pixels.
 std::uint64_t read_all(const Path& path) {
   const Dataset dataset(path);
-  RecordReader reader(dataset);
+  const auto reader = dataset.reader();
   std::uint64_t hash = dataset.size();
-  for (Index i = 0; i < dataset.size(); ++i) hash = hash_of(reader.read(i).pixels, hash);
+  for (Index i = 0; i < dataset.size(); ++i) hash = hash_of(reader->read(i).pixels, hash);
   return hash;
 }
 
 TEST(Dataset, GrowsItsMapAndCannotPassForWholeUntilItIs) {
   const TemporaryFolder folder;
   std::vector<std::byte> pixels(10'000);
-  DatasetWriter writer(folder / "set", {{"a", "b"}, "grey"});
+  DatasetWriter writer(folder / "set", {{"a", "b"}});
   for (int i = 0; i < 3000; ++i) writer.add({{1, {100, 100}}, DataType::uint8, pixels, i % 7});
   EXPECT_FALSE(fs::exists(folder / "set"));
   EXPECT_THAT(input_error([&] { read_all(folder / "set.partial"); }), HasSubstr("unfinished"));
@@ -78,8 +82,25 @@ TEST(Dataset, AFileThatShrinksWhileOpenGivesAnError) {
   write_patterns(folder / "set", 400, {1, {10, 10}}, 5);
   const Dataset dataset(folder / "set");
   fs::resize_file(folder / "set/data.mdb", 8192);
-  EXPECT_THAT(input_error([&] { RecordReader(dataset).read(300); }),
-              HasSubstr("no longer be read"));
+  EXPECT_THAT(input_error([&] { dataset.reader()->read(300); }), HasSubstr("no longer be read"));
+}
+
+TEST(Dataset, ALargeOneIsReadWithoutKeepingItsPages) {
+  const TemporaryFolder folder;
+  write_patterns(folder / "small", 3, {500}, 5);
+  write_patterns(folder / "large", 200'000, {500}, 5);
+  const auto resident_bytes = [] {
+    Index pages = 0;
+    std::ifstream("/proc/self/statm") >> pages >> pages;
+    return pages * 4096;
+  };
+  const Index before = resident_bytes();
+  const Dataset large(folder / "large");
+  const auto reader = large.reader();
+  for (Index i = 0; i < large.size(); ++i) ASSERT_EQ(reader->read(i).label, i % 5);
+  EXPECT_LT(resident_bytes() - before, 16 << 20);
+  EXPECT_EQ(reader->read(2).checksum(), Dataset(folder / "small").reader()->read(2).checksum());
+  for (const Index i : {7, 7, 150'000, 3}) EXPECT_EQ(large.key(i), fmt::format("{:08}", i));
 }
 
 TEST(Loader, FillsTheSameBatchesWithAnyNumberOfWorkers) {
@@ -88,21 +109,21 @@ TEST(Loader, FillsTheSameBatchesWithAnyNumberOfWorkers) {
   const Dataset dataset(folder / "set");
   const Sampler sampler{.samples = 23, .batch_size = 10, .rank = 1, .ranks = 2, .shuffle = true};
   for (const int workers : {0, 1, 3, 8}) {
-    std::array<std::array<std::int32_t, 5>, 3> labels{};
+    std::array<std::array<RowInfo, 5>, 3> labels{};
     std::array<std::array<std::byte, 20>, 3> pixels{};
-    Loader loader(dataset, {23, "fc"}, sampler, {4, 40},
-                  {{labels[0], pixels[0]}, {labels[1], pixels[1]}, {labels[2], pixels[2]}},
-                  workers);
-    RecordReader reader(dataset);
+    const Loader::Job job{dataset, {{4}, LabelRule{23, "fc"}}, sampler, workers};
+    Loader loader(job, {4, 40},
+                  {{labels[0], pixels[0]}, {labels[1], pixels[1]}, {labels[2], pixels[2]}});
+    const auto reader = dataset.reader();
     for (Index step = 4; step < 40; ++step) {
       loader.wait(step);
       const Shard shard = sampler.shard(step);
       for (int row = 0; row < 5; ++row) {
         const std::array<std::byte, 4> zeros{};
         const Record expected = row < shard.rows
-                                    ? reader.read(sampler.sample(shard, row))
+                                    ? reader->read(sampler.sample(shard, row))
                                     : Record{.shape = {}, .pixels = zeros, .label = -1};
-        ASSERT_EQ(labels[step % 3][row], expected.label);
+        ASSERT_EQ(labels[step % 3][row].label, expected.label);
         ASSERT_TRUE(
             std::ranges::equal(std::span(pixels[step % 3]).subspan(row * 4L, 4), expected.pixels));
       }

@@ -10,9 +10,11 @@ namespace {
 /// The samples of an epoch's steps, rank after rank.
 std::vector<Index> epoch_order(Sampler sampler, Index epoch) {
   std::vector<Index> order;
-  for (Index i = 0; i < sampler.steps_per_epoch(); ++i) {
+  const Index passes = sampler.steps_per_epoch() * sampler.passes();
+  EXPECT_TRUE(sampler.most_rows == 0 || sampler.capacity() <= sampler.most_rows);
+  for (Index i = 0; i < passes; ++i) {
     for (sampler.rank = 0; sampler.rank < sampler.ranks; ++sampler.rank) {
-      const Shard shard = sampler.shard(epoch * sampler.steps_per_epoch() + i);
+      const Shard shard = sampler.shard(epoch * passes + i);
       EXPECT_LE(shard.rows, sampler.capacity());
       EXPECT_EQ(shard.offset + shard.first_row, std::ssize(order));
       for (int row = 0; row < shard.rows; ++row) order.push_back(sampler.sample(shard, row));
@@ -30,6 +32,7 @@ TEST(Sampler, EveryRankCountCoversAnEpochOnceInOneOrder) {
                     .random = random};
     const std::vector<Index> alone = epoch_order(sampler, 3);
     sampler.ranks = static_cast<int>(2 + random.bits(2) % 8);
+    sampler.most_rows = static_cast<int>(random.bits(3) % 5);
     std::vector<Index> shared = epoch_order(sampler, 3);
     EXPECT_EQ(shared, alone);
 

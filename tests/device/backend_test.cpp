@@ -22,22 +22,31 @@ std::unique_ptr<Backend> open_backend(Collective* collective = nullptr) {
 class Doubling final : public Collective {
  public:
   struct Sum final : Reduction {
-    explicit Sum(std::span<float> memory) : values(memory) {}
+    explicit Sum(const Summands& memory) : values(memory) {}
     void start() override {}
     void progress() override {}
     void wait() override {
-      for (float& value : values) value *= 2;
+      for (Index i = 0; i < values.count; ++i) {
+        if (values.type == DataType::float64) {
+          static_cast<double*>(values.data)[i] *= 2;
+        } else {
+          static_cast<float*>(values.data)[i] *= 2;
+        }
+      }
     }
-    std::span<float> values;
+    Summands values;
   };
 
-  std::unique_ptr<Reduction> plan_sum(std::span<float> values) override {
+  std::unique_ptr<Reduction> plan_sum(const Summands& values) override {
     return std::make_unique<Sum>(values);
   }
 };
 
 SampleNetwork trainable(bool reduce) {
-  return {{3, {12, 10}}, branching_layers, {.batch = 6, .training = true, .reduce = reduce}, true};
+  return {{3, {12, 10}},
+          branching_layers,
+          {.batch = 6, .goal = Goal::gradients, .reduce = reduce},
+          true};
 }
 
 constexpr int steps = 5;
@@ -47,7 +56,8 @@ std::vector<float> train(const SampleNetwork& sample, Backend& backend, bool cap
   executor.write(sample.network.weights, sample.weights.data());
   for (int step = 0; step < steps; ++step) {
     executor.write(sample.network.input, sample.input(step).data());
-    captured ? executor.run() : executor.run_uncaptured();
+    captured ? executor.run(sample.last_pass(step))
+             : executor.run_uncaptured(sample.last_pass(step));
   }
   return read_floats(executor, sample.network.weights);
 }
@@ -69,6 +79,23 @@ TEST(Replay, GivesTheBitsOfPlainLaunches) {
   const std::vector<float> replayed = train(sample, *backend, true);
   EXPECT_NE(replayed, sample.weights);
   EXPECT_EQ(replayed, train(sample, *backend, false));
+}
+
+TEST(Replay, AccumulatesAndSynchronizesAsPlainLaunchesDo) {
+  Doubling doubling;
+  const auto backend = open_backend(&doubling);
+  for (const Precision precision : {Precision::fp32, Precision::bf16, Precision::fp16}) {
+    const SampleNetwork sample({3, {12, 10}}, normalized_layers,
+                               {.batch = 6,
+                                .goal = Goal::gradients,
+                                .precision = precision,
+                                .reduce = true,
+                                .accumulate = true},
+                               true);
+    const std::vector<float> replayed = train(sample, *backend, true);
+    EXPECT_NE(replayed, sample.weights);
+    EXPECT_EQ(replayed, train(sample, *backend, false));
+  }
 }
 
 TEST(Replay, ReducesEachBucketBeforeItsUpdate) {
@@ -100,7 +127,7 @@ TEST(Replay, TakesItsInputThroughThePipeline) {
     inputs.push_back(backend->allocate_host(network.input.bytes));
     std::memcpy(inputs.back().get(), sample.input(step).data(), network.input.bytes);
   }
-  Pipeline pipeline(*backend, executor, network.input, network.scores);
+  Pipeline pipeline(*backend, executor, network.input, network.output);
   for (const Memory& input : inputs) {
     if (pipeline.in_flight() == Pipeline::depth) pipeline.collect();
     pipeline.submit(input.get());

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "comm/cuda_module.h"
+#include "formats/npy.h"
 #include "formats/safetensors.h"
 #include "tests/device/device.h"
 #include "tests/support/fixtures.h"
@@ -26,6 +27,17 @@ solver: {{batch_size: 25, steps: 10, lr: 0.02, momentum: 0.9, weight_decay: 1e-3
 run: {{device: {}, stall_timeout: 30s, checkpoint_every: 4}}
 )",
                                                        branching_layers, device_name()));
+  }
+
+  /// Changes the job to a residual network with batch norm and augmentation.
+  void use_batch_norm() const {
+    write_atomically(folder_ / "base.yaml", read_file(folder_ / "job.yaml"));
+    write_atomically(folder_ / "job.yaml", fmt::format(R"(
+extends: base.yaml
+model: {{label_smoothing: 0.1, layers: {}}}
+data: {{augment: {{mixup: 0.2, random_erasing: true}}}}
+)",
+                                                       normalized_layers));
   }
 
   int run(const std::string& arguments, int ranks = 1) const {
@@ -58,6 +70,15 @@ run: {{device: {}, stall_timeout: 30s, checkpoint_every: 4}}
     EXPECT_EQ(run(fmt::format("eval {} --data test --device {} --json >eval.json", name, device)),
               0);
     return nlohmann::json::parse(read_file(folder_ / "eval.json"));
+  }
+
+  std::vector<float> logits(const std::string& name, const std::string& device) const {
+    EXPECT_EQ(run(fmt::format("predict {} test --device {} --output logits.npy", name, device)), 0);
+    const NpyFile file(folder_ / "logits.npy");
+    std::vector<float> values(file.dims()[0] * file.dims()[1]);
+    std::vector<double> scratch;
+    file.read_row(0, values, scratch);
+    return values;
   }
 
   /// With one rank, NCCL joins the step only on request.
@@ -93,6 +114,39 @@ TEST_F(Job, TwoRanksShareADeviceThroughMpi) {
   train("two", "run.collective=mpi", 2);
   train("one", "");
   expect_alike("two", "one");
+}
+
+TEST_F(Job, BatchNormTrainsAndPredictsAsTheCpuDoes) {
+  use_batch_norm();
+  const std::string solver =
+      "solver.type=lamb solver.eps=1e-3 solver.clip_norm=1 solver.ema=0.5 "
+      "solver.micro_batch_size=13 ";
+  train("device", solver + through_nccl());
+  train("cpu", solver + "run.device=cpu run.threads=1");
+  expect_alike("device", "cpu");
+  EXPECT_THAT(logits("device", device_name()),
+              testing::Pointwise(testing::FloatNear(1e-4F), logits("device", "cpu")));
+}
+
+TEST_F(Job, SynchronizedBatchNormOnTwoRanksEqualsOne) {
+  use_batch_norm();
+  train("two", "run.collective=mpi", 2);
+  train("one", "");
+  expect_alike("two", "one");
+}
+
+TEST_F(Job, EachPrecisionLearnsAndResumesBitForBit) {
+  use_batch_norm();
+  for (const std::string precision : {"tf32", "bf16", "fp16"}) {
+    SCOPED_TRACE(precision);
+    const std::string settings =
+        through_nccl() + "run.checkpoint_every=10m run.precision=" + precision;
+    train(precision, settings + " solver.steps=60");
+    EXPECT_EQ(evaluation(precision, "cpu")["top1"], 1.0);
+    for (const char* steps : {" solver.steps=20", " solver.steps=60"})
+      train(precision + "-resumed", settings + steps);
+    EXPECT_TRUE(weights(precision + "-resumed") == weights(precision));
+  }
 }
 
 TEST_F(Job, TwoRanksUseNcclOnlyWithAGpuEach) {

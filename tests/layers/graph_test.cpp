@@ -11,7 +11,7 @@ namespace {
 
 using testing::HasSubstr;
 
-Graph graph_of(const std::string& layers) { return {{3, {8, 8}}, parse_yaml(layers, "m.yaml")}; }
+Graph graph_of(const std::string& layers) { return {{3, {8, 8}}, {parse_yaml(layers, "m.yaml")}}; }
 
 template <class Kind>
 Index count_ops(const Network& network) {
@@ -24,7 +24,7 @@ TEST(Graph, RefusesWhatDoesNotFit) {
   const std::vector<std::pair<std::string, std::string>> faults{
       {"[{name: c, type: conv, channels: 2, kernal: 5}]",
        "m.yaml:1:37: layer 'c': unknown key 'kernal' (did you mean 'kernel'?)"},
-      {"[{type: conv, kernel: 5}]", "layer 1: missing key 'channels'"},
+      {"[{type: conv, kernel: 5}]", "layer 'conv1': missing key 'channels'"},
       {"[{type: maxpool}]", "'type' cannot be 'maxpool' (did you mean 'max_pool'?)"},
       {"[{type: conv, channels: 2, kernel: 9}]", "9x9 window does not fit its input, 3x8x8"},
       {"[{type: conv, channels: 4, kernel: 1, groups: 2}]", "must divide its 3 input"},
@@ -35,6 +35,8 @@ TEST(Graph, RefusesWhatDoesNotFit) {
       {"[{type: linear, units: 2, from: later}, {name: later, type: relu}]",
        "not an earlier layer"},
       {"[{type: linear, units: 2}, {type: add, from: [input, linear1]}]", "are 3x8x8 and 2"},
+      {"[{type: max_pool, kernel: 2}, {type: concat, from: [input, max_pool1]}]",
+       "one height and width"},
       {"[{type: add}]", "reads two or more layers"},
       {"[{name: a, type: relu}, {name: a, type: relu}]", "already taken, by m.yaml:1:2"},
       {"[{type: linear, units: 1000000000}]", "more than the limit"},
@@ -72,6 +74,11 @@ TEST(Arena, InitialisersHaveTheirVariance) {
       {"lecun_uniform", 1 / fan_in},
       {"xavier_uniform", 2 / (fan_in + fan_out)},
       {"kaiming_normal", 2 / fan_in},
+      {"lecun_normal", 1 / fan_in},
+      {"xavier_normal", 2 / (fan_in + fan_out)},
+      {"kaiming_uniform", 2 / fan_in},
+      {"kaiming_normal_fan_out", 2 / fan_out},
+      {"normal, init_std: 0.5", 0.25},
       {"zeros", 0}};
   for (const auto& [init, variance] : variances) {
     const Graph graph = graph_of("[{type: linear, units: 500, init: " + init + "}]");
@@ -92,7 +99,8 @@ TEST(Network, FusesOnlyAReluThatIsTheSoleReader) {
 }
 
 TEST(Network, ReducesWhileBackwardStillRuns) {
-  const SampleNetwork sample({3, {12, 10}}, branching_layers, {.training = true, .reduce = true});
+  const SampleNetwork sample({3, {12, 10}}, branching_layers,
+                             {.goal = Goal::gradients, .reduce = true});
   const auto& ops = sample.network.program.instructions;
   const auto first = std::ranges::find(ops, Lane::communication, &Instruction::lane);
   EXPECT_GT(

@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "runtime/cuda/convolution.h"
+#include "runtime/cuda/library_types.h"
 #include "tests/support/op_cases.h"
 #include "train/replica.h"
 
@@ -24,13 +25,18 @@ constexpr const char* h100 = R"({
 /// Returns how many convolutions the program has.
 int expect_plans(const Program& program) {
   static const cuda::Cudnn cudnn(h100, 90);
+  const auto prepare = [](const auto& op) {
+    if constexpr (requires { cuda::conv_task(op); })
+      return cudnn.prepare(cuda::conv_task(op), nullptr);
+    return Kernel{};
+  };
   int count = 0;
   for (const Instruction& instruction : program.instructions) {
     std::visit(
         [&](const auto& op) {
           if constexpr (requires { cuda::conv_task(op); }) {
             ++count;
-            EXPECT_NO_THROW(cudnn.prepare(cuda::conv_task(op), nullptr)) << instruction.label();
+            EXPECT_NO_THROW(cuda::with_library_types(op, prepare)) << instruction.label();
           }
         },
         instruction.op);
@@ -42,18 +48,28 @@ TEST(CudnnPlans, EveryShippedConfig) {
   int planned = 0;
   for (const auto& entry : std::filesystem::recursive_directory_iterator(LOCKSTEP_CONFIGS)) {
     if (!entry.is_regular_file()) continue;
-    const Config config = load_config(entry.path(), {});
-    for (const int ranks : {1, 2, 3, 8}) {
-      SCOPED_TRACE(fmt::format("{} on {} ranks", entry.path().string(), ranks));
-      const int rows = divide_up(config.solver.batch_size, ranks);
-      planned += expect_plans(build_training(config, rows, DataType::uint8, true).network.program);
+    for (const std::string& precision : precision_names()) {
+      const Config config = load_config(entry.path(), {"run.precision=" + precision});
+      for (const int ranks : {1, 3, 8}) {
+        SCOPED_TRACE(fmt::format("{} in {} on {} ranks", entry.path().string(), precision, ranks));
+        const int batch = config.solver.batch_size;
+        const Sampler sampler{.samples = batch,
+                              .batch_size = batch,
+                              .ranks = ranks,
+                              .most_rows = ranks == 1 ? 0 : config.solver.micro_batch_size};
+        if (sampler.capacity() <= 512)
+          planned +=
+              expect_plans(build_training(config, sampler, DataType::uint8, true).network.program);
+      }
     }
   }
   EXPECT_GT(planned, 0);
 }
 
 TEST(CudnnPlans, EveryOpCase) {
-  for (const char* family : {"conv_forward", "conv_backward_data", "conv_backward_weights"}) {
+  for (const std::string& family : op_families()) {
+    if (!family.starts_with("conv")) continue;
+    SCOPED_TRACE(family);
     for (const OpCase& test : op_cases(family)) {
       SCOPED_TRACE(test.name);
       EXPECT_EQ(expect_plans(test.program), 1);

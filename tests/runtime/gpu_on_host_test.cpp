@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "runtime/cuda/column_major.h"
+#include "runtime/cuda/library_types.h"
 #include "runtime/cuda/lowering.h"
 #include "tests/support/op_cases.h"
 #include "tests/support/parity.h"
@@ -31,17 +32,18 @@ void column_major_product(const MatMul& op, const Addresses& at) {
   const auto [a, b, c] = cuda::column_major(op);
   const auto element = [&](const cuda::ColumnMajor& matrix, Index row, Index column) {
     if (matrix.transposed) std::swap(row, column);
-    return at.of(matrix.view)[column * matrix.rows + row];
+    return at.array(matrix.view)[column * matrix.rows + row];
   };
+  ASSERT_TRUE(a.view.type == b.view.type && a.view.type == c.view.type);
   const Index depth = a.transposed ? a.rows : a.columns;
   ASSERT_EQ(c.rows, a.transposed ? a.columns : a.rows);
   ASSERT_EQ(c.columns, b.transposed ? b.rows : b.columns);
   ASSERT_EQ(depth, b.transposed ? b.columns : b.rows);
   for (Index column = 0; column < c.columns; ++column) {
     for (Index row = 0; row < c.rows; ++row) {
-      float sum = op.bias ? at.of(op.bias)[row] : 0;
+      float sum = op.bias ? at.array(op.bias)[row] : 0;
       for (Index i = 0; i < depth; ++i) sum += element(a, row, i) * element(b, i, column);
-      at.of(c.view)[column * c.rows + row] = op.relu ? std::max(sum, 0.0F) : sum;
+      at.array(c.view).set(column * c.rows + row, op.relu ? std::max(sum, 0.0F) : sum);
     }
   }
 }
@@ -49,28 +51,33 @@ void column_major_product(const MatMul& op, const Addresses& at) {
 class GpuOnHost final : public WrappedBackend {
  public:
   Kernel prepare(const Op& op, Lane lane) override {
-    if (const auto* product = std::get_if<MatMul>(&op)) {
-      return {0, [matmul = *product](const Addresses& at) -> Launch {
-                return [=] { column_major_product(matmul, at); };
-              }};
-    }
-    if (const auto* conv = std::get_if<ConvForward>(&op)) {
-      // The CPU stands in for cuDNN.
-      const ConvForward bare{conv->conv, false, conv->x, conv->weight, {}, conv->y};
-      return cuda::in_sequence({WrappedBackend::prepare(bare, lane), lower_(*conv)});
-    }
-    return std::visit(
-        [&](const auto& any) {
-          if constexpr (std::is_invocable_v<decltype(lower_), decltype(any)>) {
-            return lower_(any);
-          } else {
-            return WrappedBackend::prepare(any, lane);
-          }
-        },
-        op);
+    const auto as_it_is = [&](const auto& any) { return this->prepare_op(any, lane); };
+    Kernel own =
+        std::visit([&](const auto& any) { return cuda::with_library_types(any, as_it_is); }, op);
+    const auto* conv = std::get_if<ConvForward>(&op);
+    if (conv == nullptr) return own;
+    const ConvForward bare{conv->conv, false, conv->x, conv->weight, {}, conv->y};
+    return in_sequence({WrappedBackend::prepare(bare, lane), own});
   }
 
  private:
+  static Kernel prepare_op(const MatMul& op, Lane /*lane*/) {
+    return {0,
+            [op](const Addresses& at) -> Launch { return [=] { column_major_product(op, at); }; }};
+  }
+
+  /// Only the part that follows cuDNN's. The CPU stands in for that, on the original operands.
+  Kernel prepare_op(const ConvForward& op, Lane /*lane*/) { return lower_(op); }
+
+  template <class AnyOp>
+  Kernel prepare_op(const AnyOp& op, Lane lane) {
+    if constexpr (std::is_invocable_v<decltype(lower_), AnyOp>) {
+      return lower_(op);
+    } else {
+      return WrappedBackend::prepare(op, lane);
+    }
+  }
+
   cuda::Lowering<HostLauncher> lower_{{}};
 };
 

@@ -28,8 +28,8 @@ class DelayedBackend final : public WrappedBackend {
 
   Kernel prepare(const Op& op, Lane lane) override {
     const auto* reduce = std::get_if<Allreduce>(&op);
-    const Op work = reduce != nullptr ? Add{reduce->values, reduce->values, reduce->values} : op;
-    const Kernel kernel = WrappedBackend::prepare(work, lane);
+    const Kernel kernel =
+        reduce != nullptr ? doubling(reduce->values) : WrappedBackend::prepare(op, lane);
     const Access access = Instruction{op}.access();
     return {kernel.workspace_bytes, [=, this](const Addresses& at) -> Launch {
               const Launch poisoned = [=, launch = kernel.bind(at)] {
@@ -47,6 +47,16 @@ class DelayedBackend final : public WrappedBackend {
 
  private:
   using Mark = std::shared_ptr<bool>;
+
+  Kernel doubling(const View& values) {
+    if (values.type == DataType::float32)
+      return WrappedBackend::prepare(Add{values, values, values}, Lane::compute);
+    return {0, [values](const Addresses& at) -> Launch {
+              return [=] {
+                for (double& value : std::span(at.of<double>(values), values.count())) value *= 2;
+              };
+            }};
+  }
 
   struct Item {
     Launch run;
@@ -100,14 +110,15 @@ std::vector<std::byte> train(const SampleNetwork& sample, const Plan& plan, Back
   executor.write(network.weights, sample.weights.data());
   // As few host buffers as the pipeline's contract allows.
   std::array<std::vector<std::byte>, Pipeline::depth> inputs;
-  Pipeline pipeline(backend, executor, network.input, network.scores);
+  Pipeline pipeline(backend, executor, network.input, network.results);
   std::vector<std::byte> bits;
   const auto collect = [&] {
-    std::copy_n(pipeline.collect(), network.scores.bytes, std::back_inserter(bits));
+    std::copy_n(pipeline.collect(), network.results.bytes, std::back_inserter(bits));
   };
   for (int step = 0; step < 5; ++step) {
     if (pipeline.in_flight() == Pipeline::depth) collect();
-    pipeline.submit((inputs[step % Pipeline::depth] = sample.input(step)).data());
+    pipeline.submit((inputs[step % Pipeline::depth] = sample.input(step)).data(),
+                    sample.last_pass(step));
   }
   while (pipeline.in_flight() > 0) collect();
   const std::vector<float> weights = read_floats(executor, network.weights);
@@ -139,10 +150,18 @@ class Lanes : public testing::Test {
   }
 
   SampleNetwork sample{
-      {3, {12, 10}}, branching_layers, {.batch = 4, .training = true, .reduce = true}, true};
+      {3, {12, 10}}, branching_layers, {.batch = 4, .goal = Goal::gradients, .reduce = true}, true};
 };
 
 TEST_F(Lanes, DerivedWaitsHoldUnderAnyDelay) {
+  EXPECT_TRUE(always_right(sample.network.program, [](Plan&) {}));
+}
+
+TEST_F(Lanes, WaitsHoldWithSynchronizedNormsAndAccumulation) {
+  sample = {{3, {12, 10}},
+            normalized_layers,
+            {.batch = 4, .goal = Goal::gradients, .reduce = true, .accumulate = true},
+            true};
   EXPECT_TRUE(always_right(sample.network.program, [](Plan&) {}));
 }
 

@@ -6,46 +6,12 @@
 #include <map>
 
 #include "layers/sliding.h"
-#include "tests/support/fixtures.h"
+#include "tests/support/case_maker.h"
 
 namespace lockstep::test {
 namespace {
 
-using Cases = std::vector<OpCase>;
 using Holds = OpCase::Holds;
-
-/// Appends a case, and adds its buffers and ops.
-class Maker {
- public:
-  Maker(Cases& cases, const std::string& name) : case_(cases.emplace_back(OpCase{name})) {}
-
-  template <class T>
-  View given(const std::vector<T>& items) {
-    const std::size_t bytes = items.size() * sizeof(T);
-    std::vector<float> words(divide_up(bytes, sizeof(float)));
-    std::ranges::copy(std::as_bytes(std::span(items)),
-                      std::as_writable_bytes(std::span(words)).begin());
-    return case_.program.add({bytes, true, words});
-  }
-
-  std::vector<float> draw(Index count, float scale = 1) {
-    return noise(count, Random(++draws_).child(case_.name), scale);
-  }
-  View random(Index count, float scale = 1) { return given(draw(count, scale)); }
-  View state() { return given(std::vector{StepState{7, 0.1F, 1.0F / 9, 3}}); }
-
-  View checked(View view, Holds holds = Holds::floats) {
-    case_.outputs.push_back({view, holds});
-    return view;
-  }
-  View output(Index count) { return checked(given(std::vector<float>(count, NAN))); }
-
-  void add(const Op& op) { case_.program.instructions.push_back({op}); }
-
- private:
-  OpCase& case_;
-  int draws_ = 0;
-};
 
 int between(Random& random, int least, int most) {
   random = random.child(0);
@@ -104,25 +70,31 @@ void conv_cases(Cases& cases, const std::string& pass) {
                            shape.filters,
                            shape.groups,
                            shape.sliding.over(shape.input),
-                           shape.density};
+                           shape.density,
+                           cases.precision == Precision::tf32};
     const Index x = conv.batch * shape.input.size();
     const Index weight = conv.out_channels * conv.taps();
     const Index y = conv.batch * conv.window.output().area() * conv.out_channels;
-    const std::size_t number = cases.size();
+    const std::size_t number = cases.all.size();
     Maker make(cases, fmt::format("{}, {} filters in {} groups, density {}",
                                   describe(shape.batch, shape.input, shape.sliding), shape.filters,
                                   shape.groups, shape.density));
     // The density is only a hint, so some cases belie it.
     std::vector<float> dy = make.draw(y);
     for (float& value : dy) value = std::abs(value) < shape.density || number % 4 == 0 ? value : 0;
+    // On a GPU the bias follows a rounding to 16 bits. A lone output can cancel to less than that
+    // error, and then has no larger one beside it to be measured by.
+    const bool bare = number % 3 == 2 || (y == 1 && make.type() != DataType::float32);
     if (pass == "forward") {
-      make.add(ConvForward{conv, number % 2 == 1, make.random(x), make.random(weight),
-                           number % 3 == 2 ? View{} : make.random(conv.out_channels),
-                           make.output(y)});
+      make.add(ConvForward{conv, number % 2 == 1, make.random_activations(x), make.random(weight),
+                           bare ? View{} : make.random(conv.out_channels),
+                           make.output_activations(y)});
     } else if (pass == "data") {
-      make.add(ConvBackwardData{conv, make.given(dy), make.random(weight), make.output(x)});
+      make.add(ConvBackwardData{conv, make.activations(dy), make.random(weight),
+                                make.output_activations(x)});
     } else {
-      make.add(ConvBackwardWeights{conv, make.random(x), make.given(dy), make.output(weight)});
+      make.add(ConvBackwardWeights{conv, make.random_activations(x), make.activations(dy),
+                                   make.output_gradient(weight)});
     }
   }
 }
@@ -136,17 +108,13 @@ void matmul_cases(Cases& cases) {
     for (int form = 0; form < 6; ++form) {
       const bool forward = form < 4;
       Maker make(cases, fmt::format("{}x{}x{}, form {}", m, n, k, form));
-      make.add(MatMul{m, n, k, form == 4, forward, forward && form % 2 == 1, make.random(m * k),
-                      make.random(k * n), form < 2 ? make.random(n) : View{}, make.output(m * n)});
+      const bool weights = form == 4;
+      make.add(MatMul{
+          m, n, k, weights, forward, forward && form % 2 == 1, make.random_activations(m * k),
+          weights ? make.random_activations(k * n) : make.random(k * n),
+          form < 2 ? make.random(n) : View{},
+          weights ? make.output_gradient(m * n) : make.output_activations(m * n), make.tf32()});
     }
-  }
-}
-
-void column_sum_cases(Cases& cases) {
-  for (const auto& [rows, columns] : std::vector<std::pair<Index, Index>>{
-           {1, 1}, {1, 37}, {64, 10}, {65, 16}, {4097, 50}, {36864, 20}, {300000, 3}, {7, 5001}}) {
-    Maker make(cases, fmt::format("{}x{}", rows, columns));
-    make.add(ColumnSum{make.random(rows * columns), make.output(columns)});
   }
 }
 
@@ -171,34 +139,36 @@ void pool_cases(Cases& cases, Pooling::Kind kind) {
         kind == Pooling::Kind::max
             ? make.checked(make.given(std::vector<WindowCell>(outputs, 999)), Holds::cells)
             : View{};
-    const View given = make.given(x);
-    make.add(PoolForward{pool, given, make.output(outputs), cells});
-    make.add(PoolForward{pool, given, make.output(outputs), {}});
-    make.add(PoolBackward{pool, make.random(outputs), cells, make.output(std::ssize(x))});
+    const View given = make.activations(x);
+    make.add(PoolForward{pool, given, make.output_activations(outputs), cells});
+    make.add(PoolForward{pool, given, make.output_activations(outputs), {}});
+    make.add(PoolBackward{pool, make.random_activations(outputs), cells,
+                          make.output_activations(std::ssize(x))});
   }
 }
 
 void activation_cases(Cases& cases) {
+  const float huge = cases.precision == Precision::fp16 ? 6e4F : 1e15F;
   for (int kind = 0; kind <= static_cast<int>(Activation::Kind::silu); ++kind) {
     const Activation activation{static_cast<Activation::Kind>(kind), 0.2F};
     const std::vector<std::vector<float>> inputs{{0.5F},
                                                  noise(20011, Random(3), 6),
                                                  {0, -0.0F, 1e-20F, 20, -20, 89, -89, 110, -110},
-                                                 {1e15F, -1e15F, 1e4F, -1e4F}};
+                                                 {huge, -huge, 1e4F, -1e4F}};
     for (const std::vector<float>& values : inputs) {
       const Index count = std::ssize(values);
       Maker make(cases, fmt::format("kind {}, {} values", kind, count));
-      const View x = make.given(values);
-      const View y = make.output(count);
+      const View x = make.activations(values);
+      const View y = make.output_activations(count);
       make.add(Activate{activation, x, y});
       // Where every slope is near 0, what is left is the rounding of y.
       if (count != 4) {
-        make.add(ActivateBackward{activation, activation.keeps_output() ? y : x, make.random(count),
-                                  make.output(count)});
+        make.add(ActivateBackward{activation, activation.keeps_output() ? y : x,
+                                  make.random_activations(count), make.output_activations(count)});
       }
     }
     Maker make(cases, fmt::format("kind {}, NaN", kind));
-    make.add(Activate{activation, make.given(std::vector<float>{1, NAN}), make.output(2)});
+    make.add(Activate{activation, make.activations({1, NAN}), make.output_activations(2)});
   }
 }
 
@@ -209,13 +179,16 @@ void loss_cases(Cases& cases) {
       Maker make(cases, fmt::format("{} classes within {}", classes, scale));
       std::vector<float> logits = make.draw(batch * classes, scale);
       std::fill_n(logits.begin(), classes, 1.0F);  // Ties.
-      std::vector<std::int32_t> labels(batch, padding_label);
-      for (int row = 0; row < 9; ++row) labels[row] = (row * 7 + classes / 2) % classes;
-      for (const bool training : {false, true}) {
+      std::vector<RowInfo> labels(batch);
+      for (int row = 0; row < 9; ++row)
+        labels[row] = {(row * 7 + classes / 2) % classes, row % classes, row % 3 == 2 ? 0.25F : 0};
+      // Evaluating; training; and training with smoothing and a loss scale.
+      for (int form = 0; form < 3; ++form) {
         make.add(SoftmaxCrossEntropy{
             batch, classes, make.state(), make.given(logits), make.given(labels),
             make.checked(make.given(std::vector(batch, Score{NAN, -1})), Holds::scores),
-            training ? make.output(batch * classes) : View{}});
+            form > 0 ? make.output(batch * classes) : View{}, form == 2 ? 0.1F : 0,
+            form == 2 ? make.given(std::vector{SolverState{.loss_scale = 64}}) : View{}});
       }
     }
   }
@@ -225,23 +198,26 @@ void elementwise_cases(Cases& cases) {
   // The last size is more than one GPU grid has threads.
   for (const Index count : {1, 17, 4099, 1'100'003}) {
     Maker make(cases, fmt::format("{} values", count));
-    const View x = make.random(count);
-    make.add(Add{x, make.random(count), make.output(count)});
-    for (const SgdRule rule : {SgdRule{}, SgdRule{0.9F, 0.01F}, SgdRule{0.8F, 0.1F, true}}) {
-      make.add(SgdUpdate{rule, make.state(), x, make.checked(make.random(count)),
-                         make.checked(make.random(count))});
-    }
+    const View x = make.random_activations(count);
+    make.add(Add{x, make.random_activations(count), make.output_activations(count)});
+    make.add(Add{x, x, make.output_activations(count), true});
+    make.add(Cast{x, make.output(count)});
+    make.add(Cast{make.given(noise(count, Random(6))), make.output_activations(count)});
   }
   for (const float probability : {0.1F, 0.5F, 1.0F}) {
     constexpr Index count = Index{5} * 3331;
     Maker make(cases, fmt::format("dropout of {}", probability));
-    make.add(
-        Dropout{{probability, Random(4)}, 5, make.state(), make.random(count), make.output(count)});
+    make.add(Dropout{{probability, Random(4)},
+                     5,
+                     make.state(),
+                     make.random_activations(count),
+                     make.output_activations(count)});
   }
 }
 
 void normalize_cases(Cases& cases) {
-  for (const Shape shape : {Shape{1, {28, 28}}, Shape{3, {5, 7}}, Shape{37}, Shape{1}}) {
+  for (const Shape shape : {Shape{1, {28, 28}}, Shape{3, {5, 7}}, Shape{37}, Shape{1},
+                            Shape{3, {30, 41}}, Shape{2100}, Shape{1100, {2, 1}}}) {
     for (const DataType source : {DataType::uint8, DataType::float32}) {
       constexpr int batch = 13;
       const Index count = batch * shape.size();
@@ -250,28 +226,61 @@ void normalize_cases(Cases& cases) {
       for (Index i = 0; i < count; ++i) bytes[i] = Random(5).bits(i);
       std::vector<float> deviation = make.draw(shape.channels, 20);
       for (float& value : deviation) value += 60;
-      make.add(Normalize{source, batch, shape,
-                         source == DataType::uint8 ? make.given(bytes) : make.random(count, 100),
-                         make.random(shape.channels, 100), make.given(deviation),
-                         make.output(count)});
+      const View pixels =
+          source == DataType::uint8 ? make.given(bytes, source) : make.random(count, 100);
+      make.add(Normalize{batch, shape, pixels, make.random(shape.channels, 100),
+                         make.given(deviation), make.output_activations(count)});
+
+      // Crops, some mirrored and some over the edge, of a mean picture.
+      const Extent whole{shape.extent.height + 4, shape.extent.width + 3};
+      const auto share = [](int part, int all) {
+        return static_cast<float>(part) / static_cast<float>(all);
+      };
+      std::vector<RowInfo> rows(batch);
+      for (int i = 0; i < batch; ++i) {
+        const int width = i % 2 == 0 ? shape.extent.width : -shape.extent.width;
+        rows[i].placement = {share(i % 7 - 1, whole.height),
+                             share(i % 5 - std::min(width, 0), whole.width),
+                             share(shape.extent.height, whole.height), share(width, whole.width)};
+      }
+      make.add(Normalize{batch, shape, pixels, make.random(shape.channels * whole.area(), 100),
+                         make.given(deviation), make.output_activations(count), whole,
+                         make.given(rows)});
     }
   }
 }
 
-const std::map<std::string, std::function<void(Cases&)>>& families() {
-  static const std::map<std::string, std::function<void(Cases&)>> all{
-      {"activations", activation_cases},
-      {"avg_pool", [](Cases& cases) { pool_cases(cases, Pooling::Kind::average); }},
-      {"column_sum", column_sum_cases},
-      {"conv_backward_data", [](Cases& cases) { conv_cases(cases, "data"); }},
-      {"conv_backward_weights", [](Cases& cases) { conv_cases(cases, "weights"); }},
-      {"conv_forward", [](Cases& cases) { conv_cases(cases, "forward"); }},
-      {"elementwise", elementwise_cases},
-      {"loss", loss_cases},
-      {"matmul", matmul_cases},
-      {"max_pool", [](Cases& cases) { pool_cases(cases, Pooling::Kind::max); }},
-      {"normalize", normalize_cases},
+struct Family {
+  std::function<void(Cases&)> make;
+  Precision precision;
+};
+
+std::map<std::string, Family> families() {
+  std::map<std::string, Family> all;
+  const auto add = [&](const std::string& name, const std::vector<Precision>& precisions,
+                       const std::function<void(Cases&)>& make) {
+    for (const Precision precision : precisions) {
+      const std::string suffix = "_" + precision_names()[static_cast<int>(precision)];
+      all[precision == Precision::fp32 ? name : name + suffix] = {make, precision};
+    }
   };
+  const std::vector types{Precision::fp32, Precision::bf16, Precision::fp16};
+  const std::vector products{Precision::fp32, Precision::tf32, Precision::bf16, Precision::fp16};
+  add("activations", types, activation_cases);
+  add("avg_pool", types, [](Cases& cases) { pool_cases(cases, Pooling::Kind::average); });
+  add("batch_norm", types, batch_norm_cases);
+  add("column_sum", types, column_sum_cases);
+  add("concat", types, concat_cases);
+  add("conv_backward_data", products, [](Cases& cases) { conv_cases(cases, "data"); });
+  add("conv_backward_weights", products, [](Cases& cases) { conv_cases(cases, "weights"); });
+  add("conv_forward", products, [](Cases& cases) { conv_cases(cases, "forward"); });
+  add("elementwise", types, elementwise_cases);
+  add("loss", {Precision::fp32}, loss_cases);
+  add("matmul", products, matmul_cases);
+  add("max_pool", types, [](Cases& cases) { pool_cases(cases, Pooling::Kind::max); });
+  add("normalize", types, normalize_cases);
+  add("response_norm", types, response_norm_cases);
+  add("solver", {Precision::fp32}, solver_cases);
   return all;
 }
 
@@ -284,9 +293,10 @@ std::vector<std::string> op_families() {
 }
 
 std::vector<OpCase> op_cases(const std::string& family) {
-  Cases cases;
-  families().at(family)(cases);
-  return cases;
+  const Family found = families().at(family);
+  Cases cases{found.precision};
+  found.make(cases);
+  return cases.all;
 }
 
 }  // namespace lockstep::test

@@ -11,10 +11,11 @@
 namespace lockstep::test {
 
 struct OpCase {
-  enum class Holds : std::uint8_t { floats, cells, scores };
+  enum class Holds : std::uint8_t { floats, cells, scores, solver };
   struct Output {
     View view;
     Holds holds;
+    DataType rounding;  ///< The narrowest type that its values pass through.
   };
 
   std::string name;
@@ -22,6 +23,7 @@ struct OpCase {
   std::vector<Output> outputs{};
 };
 
+/// A name such as "matmul_bf16" is a family in another precision than fp32.
 std::vector<std::string> op_families();
 std::vector<OpCase> op_cases(const std::string& family);
 

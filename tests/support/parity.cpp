@@ -16,7 +16,13 @@ namespace {
 void expect_output(const OpCase::Output& output, Executor& executor, Reference& reference) {
   const View& view = output.view;
   if (output.holds == OpCase::Holds::floats) {
-    expect_close(read_floats(executor, view), reference.values(view));
+    expect_close(read_floats(executor, view), reference.values(view), output.rounding);
+  } else if (output.holds == OpCase::Holds::solver) {
+    SolverState found;
+    executor.read(view, &found);
+    const SolverState& expected = *reference.raw<SolverState>(view);
+    EXPECT_EQ(std::tie(found.updates, found.steps_at_scale, found.loss_scale),
+              std::tie(expected.updates, expected.steps_at_scale, expected.loss_scale));
   } else if (output.holds == OpCase::Holds::cells) {
     std::vector<WindowCell> cells(view.bytes / sizeof(WindowCell));
     executor.read(view, cells.data());
@@ -34,11 +40,6 @@ void expect_output(const OpCase::Output& output, Executor& executor, Reference& 
 
 void expect_case(const OpCase& test, Backend& backend) {
   Executor executor(make_plan(test.program, backend), backend);
-  // The capture's warm-up may have changed them.
-  for (std::size_t i = 0; i < test.program.buffers.size(); ++i) {
-    const Buffer& buffer = test.program.buffers[i];
-    executor.write({static_cast<int>(i), 0, buffer.bytes}, buffer.initial.data());
-  }
   executor.run();
   Reference reference(test.program);
   reference.run();
@@ -49,7 +50,7 @@ void expect_case(const OpCase& test, Backend& backend) {
 }
 
 void expect_gradients(const Shape& input, const std::string& layers, Backend& backend) {
-  const SampleNetwork sample(input, layers, {.batch = 4, .training = true});
+  const SampleNetwork sample(input, layers, {.batch = 4, .goal = Goal::gradients});
   const Network& network = sample.network;
   Executor executor(make_plan(network.program, backend), backend);
   executor.write(network.weights, sample.weights.data());
@@ -59,7 +60,7 @@ void expect_gradients(const Shape& input, const std::string& layers, Backend& ba
 
   // Unfused, and cut off after the loss, so that it owes nothing to any backward op.
   Network plain =
-      SampleNetwork(input, layers, {.batch = 4, .training = true, .fuse = false}).network;
+      SampleNetwork(input, layers, {.batch = 4, .goal = Goal::gradients, .fuse = false}).network;
   auto& ops = plain.program.instructions;
   while (!std::holds_alternative<SoftmaxCrossEntropy>(ops.back().op)) ops.pop_back();
   Reference reference(plain.program);
@@ -69,11 +70,12 @@ void expect_gradients(const Shape& input, const std::string& layers, Backend& ba
     reference.values(plain.weights)[i] = sample.weights[i] + change;
     reference.run();
     reference.values(plain.weights)[i] = sample.weights[i];
-    const auto scores = reference.values(plain.scores);
+    const auto scores = reference.values(plain.results);
     return (scores[0] + scores[2] + scores[4]) / 3;
   };
 
   for (const Parameter& parameter : sample.graph.parameters()) {
+    if (parameter.statistic()) continue;
     SCOPED_TRACE(parameter.name);
     const Index probes = std::min<Index>(parameter.size(), 12);
     std::vector<float> found;
@@ -104,11 +106,14 @@ void as_case(const std::string& name, const Work& work) {
 
 }  // namespace
 
-void expect_close(std::span<const float> found, std::span<const double> expected) {
+void expect_close(std::span<const float> found, std::span<const double> expected,
+                  DataType rounding) {
   ASSERT_EQ(found.size(), expected.size());
   double largest = 0;
   for (const double value : expected) largest = std::fmax(largest, std::abs(value));
-  const double tolerance = 2e-5 * largest + 1e-30;
+  // A 16-bit result may be rounded twice, by half a unit in the last place each time.
+  const double narrow = rounding == DataType::bfloat16 ? 0x1p-7 : 0x1p-10;
+  const double tolerance = (rounding == DataType::float32 ? 2e-5 : narrow) * largest + 1e-30;
   for (std::size_t i = 0; i < found.size(); ++i) {
     if (std::isnan(expected[i]) && std::isnan(found[i])) continue;
     ASSERT_NEAR(found[i], expected[i], tolerance) << "at " << i << " of " << found.size();
@@ -129,10 +134,26 @@ void expect_gradients_match_finite_differences(Backend& backend) {
         "{type: max_pool, kernel: 3, stride: 2, padding: 1, ceil_mode: true}",
         "{type: avg_pool, kernel: 3, stride: 2, padding: 1, ceil_mode: true}",
         "{type: avg_pool, kernel: [2, 3], padding: 1, count_include_pad: false}",
-        "{type: linear, units: 13}, {type: relu}", "{type: linear, units: 7, bias: false}",
-        "{type: relu}", "{type: leaky_relu, negative_slope: 0.3}", "{type: sigmoid}",
-        "{type: tanh}", "{type: gelu}", "{type: silu}", "{type: dropout, p: 0.4}",
-        "{type: tanh}, {type: add, from: [conv1, tanh1, conv1]}"}) {
+        "{type: linear, units: 13}, {type: relu}",
+        "{type: linear, units: 7, bias: false}",
+        "{type: relu}",
+        "{type: leaky_relu, negative_slope: 0.3}",
+        "{type: sigmoid}",
+        "{type: tanh}",
+        "{type: gelu}",
+        "{type: silu}",
+        "{type: dropout, p: 0.4}",
+        "{type: tanh}, {type: add, from: [conv1, tanh1, conv1]}, {type: relu}",
+        "{type: tanh}, {type: batch_norm}, {type: relu}",
+        "{type: tanh}, {type: batch_norm, affine: false}",
+        "{type: linear, units: 9}, {type: tanh}, {type: batch_norm}",
+        "{type: scale}, {type: relu}",
+        "{type: scale, bias: false}",
+        "{type: lrn, size: 4, alpha: 2}",
+        "{type: global_avg_pool}",
+        "{type: global_max_pool}",
+        "{type: conv, channels: 12, kernel: [1, 3], groups: 6}",
+        "{type: conv, channels: 3, kernel: 1}, {type: concat, from: [conv1, conv2, conv1]}"}) {
     const std::string layers = fmt::format(
         "[{{type: conv, channels: 6, kernel: 2}}, {}, {{type: linear, units: 5}}]", middle);
     as_case(middle, [&] { expect_gradients({3, {9, 8}}, layers, backend); });

@@ -111,16 +111,23 @@ void finish(std::span<double> y, std::span<const double> bias, bool relu) {
 
 Reference::Reference(Program program) : program_(std::move(program)) {
   for (const Buffer& buffer : program_.buffers) {
-    bytes_.emplace_back(round_up(buffer.bytes, sizeof(float)));
-    doubles_.emplace_back(bytes_.back().size() / sizeof(float));
-    const View all{static_cast<int>(bytes_.size()) - 1, 0, buffer.bytes};
-    if (!buffer.initial.empty()) write(all, buffer.initial.data());
+    bytes_.emplace_back(buffer.initial).resize(buffer.bytes);
+    doubles_.emplace_back(buffer.bytes / 2);
   }
+  for (const Instruction& instruction : program_.instructions) {
+    for (const View& view : instruction.access().reads) widen(view);
+  }
+}
+
+void Reference::widen(const View& view) {
+  if (view.type == DataType::uint8 || view.type == DataType::float64) return;
+  const Array stored{raw<std::byte>(view), view.type};
+  for (Index i = 0; i < view.count(); ++i) values(view)[i] = stored[i];
 }
 
 void Reference::write(const View& view, const void* from) {
   std::memcpy(raw<std::byte>(view), from, view.bytes);
-  std::copy_n(raw<float>(view), view.floats(), values(view).begin());
+  widen(view);
 }
 
 void Reference::run() {
@@ -137,12 +144,24 @@ std::span<double> Reference::zeroed(const View& view) {
 void Reference::apply(const Normalize& op) {
   const Index area = op.shape.extent.area();
   const Index channels = op.shape.channels;
-  for (Index i = 0; i < op.y.floats(); ++i) {
+  for (Index i = 0; i < op.y.count(); ++i) {
     const Index c = i / area % channels;
     const double pixel =
-        op.source == DataType::uint8 ? raw<std::uint8_t>(op.pixels)[i] : values(op.pixels)[i];
+        op.pixels.type == DataType::uint8 ? raw<std::uint8_t>(op.pixels)[i] : values(op.pixels)[i];
+    Index place = c;
+    if (op.rows) {
+      const Placement& at = raw<RowInfo>(op.rows)[i / area / channels].placement;
+      const auto [height, width] = op.mean_extent;
+      const Index y =
+          std::lround(at.top * static_cast<double>(height)) + i % area / op.shape.extent.width;
+      const Index edge = std::lround(at.left * static_cast<double>(width));
+      const Index x =
+          at.width > 0 ? edge + i % op.shape.extent.width : edge - 1 - i % op.shape.extent.width;
+      place = (c * height + std::clamp<Index>(y, 0, height - 1)) * width +
+              std::clamp<Index>(x, 0, width - 1);
+    }
     values(op.y)[(i / area / channels * area + i % area) * channels + c] =
-        (pixel - values(op.mean)[c]) / values(op.deviation)[c];
+        (pixel - values(op.mean)[place]) / values(op.deviation)[c];
   }
 }
 
@@ -183,10 +202,7 @@ void Reference::apply(const MatMul& op) {
   finish(c, op.bias ? values(op.bias) : std::span<double>(), op.relu);
 }
 
-void Reference::apply(const ColumnSum& op) {
-  const auto sums = zeroed(op.sums);
-  for (Index i = 0; i < op.x.floats(); ++i) sums[i % sums.size()] += values(op.x)[i];
-}
+void Reference::apply(const Cast& op) { std::ranges::copy(values(op.x), values(op.y).begin()); }
 
 void Reference::apply(const PoolForward& op) {
   const Index channels = op.pool.channels;
@@ -235,8 +251,8 @@ void Reference::apply(const ActivateBackward& op) {
 }
 
 void Reference::apply(const Dropout& op) {
-  const Index size = op.x.floats() / op.batch;
-  for (Index i = 0; i < op.x.floats(); ++i) {
+  const Index size = op.x.count() / op.batch;
+  for (Index i = 0; i < op.x.count(); ++i) {
     const float draw = op.rule.stream(*raw<StepState>(op.state), i / size).uniform(i % size);
     const double p = op.rule.probability;
     values(op.y)[i] = draw < p ? 0 : values(op.x)[i] / (1 - p);
@@ -245,20 +261,26 @@ void Reference::apply(const Dropout& op) {
 
 void Reference::apply(const Add& op) {
   std::ranges::transform(values(op.a), values(op.b), values(op.sum).begin(), std::plus());
+  finish(values(op.sum), {}, op.relu);
 }
 
 void Reference::apply(const SoftmaxCrossEntropy& op) {
   zeroed(op.scores);
   if (op.dlogits) zeroed(op.dlogits);
   for (Index row = 0; row < op.batch; ++row) {
-    const int label = raw<std::int32_t>(op.labels)[row];
+    const RowInfo& info = raw<RowInfo>(op.rows)[row];
+    const int label = info.label;
     raw<Score>(op.scores)[row].place = 0;
     if (label == padding_label) continue;
     const auto logits = values(op.logits).subspan(row * op.classes, op.classes);
     const double largest = std::ranges::max(logits);
     double sum = 0;
     for (const double logit : logits) sum += std::exp(logit - largest);
-    values(op.scores)[2 * row] = std::log(sum) + largest - logits[label];
+    std::vector<double> target(op.classes, static_cast<double>(op.smoothing) / op.classes);
+    target[label] += (1.0 - op.smoothing) * (1 - info.mixed_share);
+    target[info.mixed_label] += (1.0 - op.smoothing) * info.mixed_share;
+    for (int c = 0; c < op.classes; ++c)
+      values(op.scores)[2 * row] += target[c] * (std::log(sum) + largest - logits[c]);
 
     std::vector<int> order(op.classes);
     std::iota(order.begin(), order.end(), 0);
@@ -268,20 +290,10 @@ void Reference::apply(const SoftmaxCrossEntropy& op) {
 
     for (int c = 0; op.dlogits && c < op.classes; ++c) {
       values(op.dlogits)[row * op.classes + c] =
-          (std::exp(logits[c] - largest) / sum - (c == label ? 1 : 0)) *
-          raw<StepState>(op.state)->sample_weight;
+          (std::exp(logits[c] - largest) / sum - target[c]) *
+          raw<StepState>(op.state)->sample_weight *
+          (op.solver ? raw<SolverState>(op.solver)->loss_scale : 1);
     }
-  }
-}
-
-void Reference::apply(const SgdUpdate& op) {
-  for (Index i = 0; i < op.weight.floats(); ++i) {
-    double& weight = values(op.weight)[i];
-    double& velocity = values(op.velocity)[i];
-    const double gradient = values(op.gradient)[i] + op.rule.weight_decay * weight;
-    velocity = op.rule.momentum * velocity + gradient;
-    weight -= raw<StepState>(op.state)->learning_rate *
-              (op.rule.nesterov ? gradient + op.rule.momentum * velocity : velocity);
   }
 }
 

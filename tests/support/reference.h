@@ -17,9 +17,9 @@ class Reference {
   void write(const View& view, const void* from);
   void run();
 
-  /// Of a view that holds floats.
+  /// Of a view that holds floats of any width. Nothing is rounded to that width.
   std::span<double> values(const View& view) {
-    return std::span(doubles_[view.buffer]).subspan(view.offset / sizeof(float), view.floats());
+    return std::span(doubles_[view.buffer]).subspan(view.offset / size_of(view.type), view.count());
   }
 
   /// Of any other view. A Score has its loss in `values` and its place here.
@@ -43,9 +43,24 @@ class Reference {
   void apply(const Add& op);
   void apply(const SoftmaxCrossEntropy& op);
   void apply(const Allreduce& /*one rank's sum is itself*/) {}
-  void apply(const SgdUpdate& op);
+  void apply(const Cast& op);
+  void apply(const Concat& op);
+  void apply(const ResponseNorm& op);
+  void apply(const ChannelSums& op);
+  void apply(const NormFactors& op);
+  void apply(const ChannelAffine& op);
+  void apply(const NormBackward& op);
+  void apply(const Accumulate& op);
+  void apply(const TensorNorms& op);
+  void apply(const BeginUpdate& op);
+  void apply(const Update& op);
 
   std::span<double> zeroed(const View& view);
+  void widen(const View& view);
+  double value_or(const View& view, Index i, double otherwise);
+  Index real_values(const ChannelLayout& layout, const View& state);
+  double values_summed(const ChannelLayout& layout, const View& state);
+  double trust_ratio(const Update& op, int tensor);
 
   Program program_;
   std::vector<std::vector<std::byte>> bytes_;

@@ -11,6 +11,8 @@ namespace lockstep::test {
 
 /// The layers of a DAG that has branches, fusable and unfusable ReLUs and several buckets.
 extern const char* const branching_layers;
+/// Those of a residual network with synchronized batch norm.
+extern const char* const normalized_layers;
 
 /// A network with random weights and inputs. The last row of each batch is padding.
 struct SampleNetwork {
@@ -20,6 +22,8 @@ struct SampleNetwork {
 
   /// The contents of `network.input`.
   std::vector<std::byte> input(Index step) const;
+  /// A network that accumulates takes two inputs to each update.
+  bool last_pass(Index step) const { return !network.accumulates || step % 2 == 1; }
 
   Graph graph;
   Network network;

@@ -13,6 +13,8 @@ class WrappedBackend : public Backend {
  public:
   std::string description() const override { return "a test backend"; }
   bool synchronous() const override { return false; }
+  std::optional<std::string> shortfall(Precision /*precision*/) const override { return {}; }
+  std::optional<std::size_t> free_bytes() const override { return {}; }
   Memory allocate(std::size_t bytes) override { return cpu_->allocate(bytes); }
   Memory allocate_host(std::size_t bytes) override { return cpu_->allocate_host(bytes); }
   void copy(void* to, const void* from, std::size_t bytes, Lane lane) override {

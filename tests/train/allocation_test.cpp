@@ -5,10 +5,12 @@
 #include <cstdlib>
 #include <new>
 
+#include "data/dataset.h"
 #include "runtime/cpu/cpu_backend.h"
 #include "tests/support/fixtures.h"
 #include "tests/support/sample_network.h"
 #include "train/feed.h"
+#include "train/tally.h"
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier): the linker's marks around the program's own code.
 extern "C" const char __executable_start, etext;
@@ -37,23 +39,25 @@ namespace lockstep::test {
 namespace {
 
 // oneDNN makes closures and argument tables for each call, all smaller than a page.
-TEST(Step, AllocatesNothing) {
+void expect_no_allocation(const char* layers) {
   const TemporaryFolder folder;
   write_patterns(folder / "set", 50, {3, {12, 10}}, 5);
   const Dataset dataset(folder / "set");
-  const SampleNetwork sample({3, {12, 10}}, branching_layers, {.batch = 16, .training = true},
-                             true);
+  const SampleNetwork sample({3, {12, 10}}, layers, {.batch = 16, .goal = Goal::gradients}, true);
   const auto backend = make_cpu_backend(2);
   Executor executor(make_plan(sample.network.program, *backend), *backend);
   executor.write(sample.network.weights, sample.weights.data());
-  Feed feed(*backend, executor, sample.network,
-            {dataset, {5, "fc"}, {.samples = 50, .batch_size = 16, .shuffle = true}, 1}, {0, 40});
+  const Loader::Job job{dataset,
+                        {{3, {12, 10}}, LabelRule{5, "fc"}},
+                        {.samples = 50, .batch_size = 16, .shuffle = true},
+                        1};
+  Feed feed(*backend, executor, sample.network, job, {0, 40});
   Tally tally;
   const auto run_steps = [&](int count) {
     for (int i = 0; i < count; ++i) {
       feed.fetch();
       feed.submit(0.01);
-      feed.collect(tally);
+      for (const Score& score : feed.collect().scores()) tally.add(score);
     }
   };
 
@@ -64,6 +68,11 @@ TEST(Step, AllocatesNothing) {
   const std::pair<int, int> counts{own_allocations, large_allocations};
   EXPECT_EQ(counts, std::pair(0, 0));
   EXPECT_EQ(tally.count(), 500);
+}
+
+TEST(Step, AllocatesNothing) {
+  expect_no_allocation(branching_layers);
+  expect_no_allocation(normalized_layers);
 }
 
 }  // namespace

@@ -16,13 +16,14 @@ Checkpoint tiny_checkpoint() {
                              "{batch_size: 1, steps: 9}}",
                              "config"));
   const Graph& graph = config.model.graph;
-  return {{config.model, {{1}, {2}}, {"no", "null"}, initial_weights(graph, Random(1))},
-          initial_weights(graph, Random(2)),
-          7,
-          2,
-          1,
-          config.recipe(),
-          99};
+  return {
+      {config.model, {{}, {{1}, {2}}, "", true}, {"no", "null"}, initial_weights(graph, Random(1))},
+      {{6, 5, 1024}, {{"first moment", initial_weights(graph, Random(2))}}},
+      7,
+      2,
+      1,
+      config.recipe(),
+      99};
 }
 
 TEST(Checkpoint, NoFlippedBitGoesUnnoticed) {
@@ -32,7 +33,10 @@ TEST(Checkpoint, NoFlippedBitGoesUnnoticed) {
   write_checkpoint(path, written);
   const Checkpoint read = read_checkpoint(path);
   EXPECT_EQ(read.model.weights, written.model.weights);
-  EXPECT_EQ(read.velocity, written.velocity);
+  EXPECT_EQ(read.solver.arenas, written.solver.arenas);
+  const SolverState& state = read.solver.state;
+  EXPECT_EQ(std::tuple(state.updates, state.steps_at_scale, state.loss_scale),
+            std::tuple(6, 5, 1024));
   EXPECT_EQ(read.model.class_names, written.model.class_names);
   EXPECT_EQ(std::tuple(read.step, read.epoch, read.offset, read.dataset), std::tuple(7, 2, 1, 99));
 

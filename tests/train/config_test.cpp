@@ -26,6 +26,42 @@ TEST(Config, EveryShippedOneLoadsAndResolvesToItself) {
   EXPECT_EQ(lenet({}).model.graph.parameter_count(), 431'080);
 }
 
+TEST(Config, TheResNetsHaveTorchvisionsTensors) {
+  const auto graph_of = [](const char* name) {
+    return load_config(Path(LOCKSTEP_CONFIGS) / "imagenet" / name, {}).model.graph;
+  };
+  EXPECT_EQ(graph_of("resnet18.yaml").parameter_count(), 11'689'512);
+  EXPECT_EQ(graph_of("vgg16.yaml").parameter_count(), 138'357'544);
+  const Graph graph = graph_of("resnet50-lars.yaml");
+  EXPECT_EQ(graph.parameter_count(), 25'557'032);
+  std::map<std::string, std::vector<Index>> dims;
+  for (const Parameter& parameter : graph.parameters()) dims[parameter.name] = parameter.dims;
+  EXPECT_EQ(dims.size(), 267);
+  EXPECT_THAT(dims["layer3.0.downsample.0.weight"], testing::ElementsAre(1024, 512, 1, 1));
+  EXPECT_THAT(dims["layer4.2.bn3.running_var"], testing::ElementsAre(2048));
+}
+
+TEST(Config, AFileExtendsOthers) {
+  const TemporaryFolder folder;
+  make_directories(folder / "parts");
+  write_atomically(folder / "parts/adam.yaml",
+                   "solver: {type: adam, epochs: 3, schedule: {type: cosine}}");
+  write_atomically(folder / "own.yaml",
+                   fmt::format("extends: ['{}/mnist/lenet.yaml', parts/adam.yaml]\n"
+                               "solver: {{<<: {{lr: 5, eps: 0.5}}, lr: 2}}",
+                               LOCKSTEP_CONFIGS));
+  const Config config = load_config(folder / "own.yaml", {});
+  EXPECT_EQ(config.solver.type, SolverConfig::Type::adam);
+  EXPECT_EQ(std::tuple(config.solver.lr, config.solver.eps, config.solver.weight_decay),
+            std::tuple(2, 0.5, 5e-4));
+  EXPECT_EQ(config.solver.total_steps(10), 30);
+  EXPECT_EQ(config.run.dir, "runs/own");
+
+  write_atomically(folder / "parts/adam.yaml", "extends: ../own.yaml");
+  EXPECT_THAT(input_error([&] { load_config(folder / "own.yaml", {}); }),
+              HasSubstr("extend itself"));
+}
+
 TEST(Config, TakesValuesAsPeopleTypeThem) {
   const Config config = lenet({"solver.lr=1E-3", "solver.steps=1e4", "solver.batch_size=1_024",
                                "solver.nesterov=Yes", "solver.type=SGD", "run.device=CPU",
@@ -70,6 +106,14 @@ TEST(Config, RefusesWhatItCannotBeSureOf) {
       {{"data.normalize.mean=[1, 2, 3]"}, "has 3 values, but the input has 1 channel"},
       {{"model.input=[28, 28]"}, "must be [channels, height, width] or [features]"},
       {{"run.checkpoint_every=often"}, "or a duration (10m), but is 'often'"},
+      {{"solver.momentum=0.5", "solver.type=adam"}, "unknown key 'momentum'"},
+      {{"solver.type=adam", "solver.betas=0.9"}, "'betas' takes two numbers"},
+      {{"solver.parameters=[{match: [fc1, fc3], lr_mult: 2}]"}, "'fc3' matches no learned tensor"},
+      {{"run.patience=3"}, "needs run.eval_every"},
+      {{"data.resize=20"}, "smaller than model.input"},
+      {{"data.augment={random_crop: true, random_resized_crop: true}"}, "not both"},
+      {{"data.augment.random_erasing.scale=[0.5, 0.1]"}, "must be [least, most]"},
+      {{"model.layers.fc1.init_std=1"}, "no effect without 'init: normal'"},
       {{"run.stall_timeout=10"}, "a duration such as 90s"},
   };
   for (const auto& fault : faults) {

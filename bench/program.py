@@ -1,0 +1,59 @@
+"""Runs programs for the benchmarks."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+CONFIGS = Path(__file__).resolve().parent.parent / "configs"
+# Without these, glibc returns PyTorch's buffers to the kernel and faults them in again each step.
+ALLOCATOR = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(16 << 30)}
+PLAIN_ENVIRONMENT = {name: value for name, value in os.environ.items() if name not in ALLOCATOR}
+
+Settings = dict[str, Any]
+
+
+def restart_with_fast_allocator() -> None:
+    if not ALLOCATOR.items() <= os.environ.items():
+        os.execve(sys.executable, [sys.executable, *sys.argv], os.environ | ALLOCATOR)
+
+
+def lockstep(*arguments: object) -> str:
+    command = ["lockstep", *map(str, arguments)]
+    result = subprocess.run(command, env=PLAIN_ENVIRONMENT, capture_output=True, text=True)
+    if result.returncode != 0:
+        sys.exit(result.stderr)
+    return result.stdout
+
+
+def report(*arguments: object) -> Settings:
+    return dict(json.loads(lockstep(*arguments, "--json")))
+
+
+def resolved(config: Path, *overrides: str) -> Settings:
+    """With its blocks unrolled and its defaults spelled out, but for its length."""
+    with tempfile.TemporaryDirectory() as folder:
+        lockstep(
+            "train",
+            config,
+            *overrides,
+            "solver.steps=0",
+            "data.train=null",
+            "data.test=null",
+            f"run.dir={folder}",
+        )
+        return dict(yaml.safe_load(Path(folder, "config.yaml").read_text()))
+
+
+def peak_mebibytes(*command: object) -> float:
+    # GNU time forks from a small process; a child of this one would start with its peak.
+    timed = ["time", "--format=%M", *map(str, command)]
+    result = subprocess.run(
+        timed, env=PLAIN_ENVIRONMENT, capture_output=True, text=True, check=True
+    )
+    return int(result.stderr.split()[-1]) / 1024

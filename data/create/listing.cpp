@@ -1,0 +1,64 @@
+#include "data/create/listing.h"
+
+#include "core/error.h"
+#include "core/text.h"
+#include "data/dataset.h"
+#include "data/picture_files.h"
+
+namespace lockstep {
+
+void Listing::adopt_classes(const std::vector<std::string>& names, const std::string& owner) {
+  const std::vector<std::int32_t> numbers = renumber_classes(class_names, origin, names, owner);
+  for (std::size_t i = 0; i < labels.size(); ++i) {
+    if (!numbers.empty()) labels[i] = numbers[labels[i]];
+    if (labels[i] >= std::ssize(names)) {
+      throw InputError("{}: {} has label {}, but {} names only labels 0-{}", origin, paths[i],
+                       labels[i], owner, names.size() - 1);
+    }
+  }
+  class_names = names;
+}
+
+Listing list_class_folders(const Path& folder, Console& console) {
+  Listing listing{folder};
+  Index strays = 0;
+  Index unlabelled = 0;
+  for (const std::filesystem::directory_entry& entry : list_folder(folder)) {
+    std::error_code dangling;
+    if (is_hidden(entry)) continue;
+    if (!entry.is_directory(dangling)) {
+      ++(looks_like_picture(entry) ? unlabelled : strays);
+      continue;
+    }
+    const std::vector<Path> pictures = find_pictures(entry, strays);
+    if (pictures.empty()) console.warn("{}: this class has no pictures", entry.path().string());
+    listing.paths.insert(listing.paths.end(), pictures.begin(), pictures.end());
+    listing.labels.resize(listing.paths.size(), static_cast<int>(listing.class_names.size()));
+    listing.class_names.push_back(entry.path().filename());
+  }
+  if (listing.paths.empty()) {
+    throw InputError("{}: no pictures in any subfolder; expected a subfolder per class{}",
+                     folder.string(), unlabelled > 0 ? ", or their labels by --list" : "");
+  }
+  if (unlabelled > 0) {
+    console.warn("{}: left out {} in no class's subfolder", folder.string(),
+                 counted(unlabelled, "picture"));
+  }
+  if (strays > 0) console.note("Passed over {} of other kinds", counted(strays, "file"));
+  return listing;
+}
+
+std::vector<std::string> read_class_names(const Path& path) {
+  std::vector<std::string> names;
+  if (std::filesystem::is_directory(path)) {
+    names = Dataset(path).info().class_names;
+  } else {
+    for (const std::string& line : read_lines(path)) {
+      if (!line.empty()) names.push_back(line);
+    }
+  }
+  if (names.empty()) throw InputError("{}: it has no class names", path.string());
+  return names;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,152 @@
+// Each row of the output blends whole input rows first, which runs along full vectors, and then
+// neighbouring pixels, four channels at a time.
+#include "data/pictures/resampler.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+// clang-format off
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "data/pictures/resampler.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+// clang-format on
+
+HWY_BEFORE_NAMESPACE();
+namespace lockstep::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+void blend_rows(const std::uint8_t* first, Index row_step, const float* weights, int count,
+                Index size, float* out) {
+  constexpr hn::ScalableTag<float> floats;
+  constexpr hn::RebindToSigned<decltype(floats)> integers;
+  constexpr hn::Rebind<std::uint8_t, decltype(floats)> bytes;
+  const auto lanes = static_cast<Index>(hn::Lanes(floats));
+  for (Index at = 0; at < size; at += lanes) {
+    auto sum = hn::Zero(floats);
+    for (int tap = 0; tap < count; ++tap) {
+      const std::uint8_t* from = first + tap * row_step + at;
+      const auto some =
+          at + lanes <= size ? hn::LoadU(bytes, from) : hn::LoadN(bytes, from, size - at);
+      sum = hn::MulAdd(hn::Set(floats, weights[tap]),
+                       hn::ConvertTo(floats, hn::PromoteTo(integers, some)), sum);
+    }
+    hn::StoreU(sum, floats, out + at);
+  }
+}
+
+/// `row` is read up to three floats past its last pixel.
+void blend_columns(const float* row, Index channels, const Taps& taps, Index plane,
+                   std::uint8_t* out) {
+  constexpr hn::CappedTag<float, 4> floats;
+  constexpr hn::Rebind<std::uint8_t, decltype(floats)> bytes;
+  const auto lanes = static_cast<Index>(hn::Lanes(floats));
+  const Index count = std::ssize(taps.first);
+  const Index width = taps.width;
+  const int* first = taps.first.data();
+  for (Index channel = 0; channel < channels; channel += lanes) {
+    const Index used = std::min(lanes, channels - channel);
+    const float* weights = taps.weights.data();
+    for (Index x = 0; x < count; ++x, weights += width) {
+      const float* from = row + first[x] * channels + channel;
+      auto sum = hn::Zero(floats);
+      for (Index tap = 0; tap < width; ++tap) {
+        sum = hn::MulAdd(hn::Set(floats, weights[tap]), hn::LoadU(floats, from + tap * channels),
+                         sum);
+      }
+      std::array<std::uint8_t, 4> pixel{};
+      hn::StoreU(hn::DemoteTo(bytes, hn::NearestInt(sum)), bytes, pixel.data());
+      std::uint8_t* to = out + channel * plane + x;
+      to[0] = pixel[0];
+      if (used > 1) to[plane] = pixel[1];
+      if (used > 2) to[2 * plane] = pixel[2];
+      if (used > 3) to[3 * plane] = pixel[3];
+    }
+  }
+}
+
+}  // namespace
+}  // namespace lockstep::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace lockstep {
+
+HWY_EXPORT(blend_rows);
+HWY_EXPORT(blend_columns);
+
+namespace {
+
+/// A triangle, or Keys' cubic with a = -0.5.
+double filter(Interpolation interpolation, double x) {
+  if (interpolation == Interpolation::bilinear) return std::max(0.0, 1 - x);
+  if (x < 1) return (1.5 * x - 2.5) * x * x + 1;
+  return x < 2 ? ((-0.5 * x + 2.5) * x - 4) * x + 2 : 0;
+}
+
+double center_of(const Sampling& sampling, Index output) {
+  return sampling.start + (static_cast<double>(output) + 0.5) * sampling.step;
+}
+
+}  // namespace
+
+Range Sampling::reach(Range outputs, Range bounds, Interpolation interpolation) const {
+  const double radius = interpolation == Interpolation::bilinear ? 1 : 2;
+  const double support = copies() ? 0.5 : radius * std::max(step, 1.0);
+  const Index begin = std::llround(center_of(*this, outputs.begin) - support);
+  const Index end = std::llround(center_of(*this, outputs.end - 1) + support);
+  const Index first = std::clamp(begin, bounds.begin, bounds.end - 1);
+  return {first, std::clamp(end, first + 1, bounds.end)};
+}
+
+void Taps::compute(const Sampling& sampling, int inputs, Interpolation interpolation) {
+  const auto reach = [&](Index i) {
+    return sampling.reach({i, i + 1}, {0, inputs}, interpolation);
+  };
+  width = 1;
+  for (Index i = 0; i < sampling.count; ++i)
+    width = std::max(width, static_cast<int>(reach(i).size()));
+  first.resize(sampling.count);
+  weights.resize(first.size() * width);
+  const double narrowing = 1 / std::max(sampling.step, 1.0);
+  for (Index i = 0; i < sampling.count; ++i) {
+    // One width for all keeps the loops predictable. The extra taps lie outside the filter.
+    first[i] = std::min(static_cast<int>(reach(i).begin), inputs - width);
+    float* own = weights.data() + i * width;
+    float total = 0;
+    for (int tap = 0; tap < width; ++tap) {
+      const double distance = std::abs(first[i] + tap + 0.5 - center_of(sampling, i));
+      total += own[tap] = static_cast<float>(filter(interpolation, distance * narrowing));
+    }
+    for (int tap = 0; tap < width; ++tap) own[tap] /= total;
+  }
+}
+
+void Resampler::run(const Pixels& source, const Sampling& down, const Sampling& across,
+                    Interpolation interpolation, std::uint8_t* out) {
+  if (down.copies() && across.copies()) {
+    const auto top = static_cast<Index>(down.start);
+    const auto left = static_cast<Index>(across.start);
+    source.part({{top, top + down.count}, {left, left + across.count}}).copy_planar(out);
+    return;
+  }
+  const Pixels pixels = source.as_interleaved(interleaved_);
+  const Index channels = pixels.shape.channels;
+  const Index size = pixels.shape.extent.width * channels;
+  down_.compute(down, pixels.shape.extent.height, interpolation);
+  across_.compute(across, pixels.shape.extent.width, interpolation);
+  row_.resize(size + HWY_MAX_BYTES);
+  for (Index y = 0; y < down.count; ++y) {
+    HWY_DYNAMIC_DISPATCH(blend_rows)(pixels.row(down_.first[y]), pixels.row_step,
+                                     &down_.weights[y * down_.width], down_.width, size,
+                                     row_.data());
+    HWY_DYNAMIC_DISPATCH(blend_columns)(row_.data(), channels, across_,
+                                        Index{down.count} * across.count, out + y * across.count);
+  }
+}
+
+}  // namespace lockstep
+#endif

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/row_info.h"
+#include "data/draws.h"
+#include "data/pictures/cutter.h"
+#include "data/source.h"
+
+namespace lockstep {
+
+/// The labels that a model can learn, and the layer that sets that limit.
+struct LabelRule {
+  int classes = 0;
+  std::string layer;
+  /// The model's number for each of a dataset's labels; empty if they are the same.
+  std::vector<std::int32_t> renumbered{};
+};
+
+/// All that turns a record into a row of a batch.
+struct Preparation {
+  Shape input;
+  std::optional<LabelRule> labels{};  ///< Without it, labels are not read.
+  Framing framing{};
+  Augmentation augmentation{};
+  std::vector<std::uint8_t> mean_color{};  ///< What erasing leaves, per channel.
+  Random random = Random();
+};
+
+/// Makes rows of a batch, for one thread. Its draws depend only on the seed, the epoch and the
+/// sample's number.
+class SampleMaker {
+ public:
+  SampleMaker(const Source& source, const Preparation& preparation);
+
+  /// Throws if the sample does not suit the model, as far as that shows without decoding it.
+  void check(Index sample) { read(sample); }
+  /// `partner` is the sample that mixup or cutmix may blend in, or -1.
+  RowInfo make(Index sample, Index partner, Index epoch, std::span<std::byte> out);
+
+ private:
+  /// A sample before mixing. Partners are neighbours in a batch, so each is made only once.
+  struct Unmixed {
+    Index sample = -1;
+    Index epoch = -1;
+    RowInfo info;
+    std::vector<std::uint8_t> pixels;
+  };
+
+  Record read(Index sample);
+  Draws draws(std::string_view purpose, Index sample, Index epoch) const;
+  RowInfo make_unmixed(Index sample, Index epoch, std::uint8_t* out);
+  const Unmixed& unmixed(Index wanted, Index epoch, Index keep);
+  Placement frame(const Record& record, Draws draws, std::uint8_t* out);
+  void crop_padded(Extent picture, const Box& size, const Box& window, std::uint8_t* out);
+  void jitter(Draws draws, std::uint8_t* out) const;
+
+  const Source& source_;
+  const Preparation& preparation_;
+  const Shape& input_ = preparation_.input;
+  const Augmentation& augmentation_ = preparation_.augmentation;
+  std::unique_ptr<SourceReader> reader_;
+  Cutter cutter_;
+  std::vector<std::uint8_t> whole_;
+  std::array<Unmixed, 2> pair_;
+};
+
+}  // namespace lockstep

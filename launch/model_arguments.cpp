@@ -1,0 +1,25 @@
+#include "core/hash.h"
+#include "launch/commands.h"
+#include "train/checkpoint.h"
+
+namespace lockstep {
+
+LoadedModel ModelArguments::load(Context context) const {
+  LoadedModel loaded;
+  DeviceConfig config;
+  context.world.together([&] {
+    loaded.path = find_model(path);
+    loaded.model = unpack_model(read_verified(loaded.path), loaded.path);
+    choice(config.kind, DeviceConfig::kind_names()).read(Value::scalar(device));
+    choice(config.precision, precision_names()).read(Value::scalar(precision));
+  });
+  context.world.expect_same(std::to_string(hash_of(loaded.model.weights)),
+                            "the model " + loaded.path);
+  context.console.note("Model: {}", loaded.path);
+  loaded.device = open_device(config, false, context.world, context.console);
+  loaded.options = {Goal::scores, divide_up(batch_size, context.world.size()),
+                    loaded.device.default_workers, config.precision};
+  return loaded;
+}
+
+}  // namespace lockstep

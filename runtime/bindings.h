@@ -1,0 +1,74 @@
+#pragma once
+
+#include "runtime/ops.h"
+
+// The parts of ops that are too small to vectorise, bound to their memory. Both backends run them.
+namespace lockstep {
+
+inline AffineGradients affine_gradients(const ChannelSums& op, const Addresses& at) {
+  return {op.layout.channels, at.of<double>(op.sums), at.of(op.gain), at.of(op.dweight),
+          at.of(op.dbias)};
+}
+
+inline ChannelFactors channel_factors(const NormFactors& op, const Addresses& at) {
+  return {op.layout,
+          op.epsilon,
+          at.of<StepState>(op.state),
+          at.of<double>(op.sums),
+          at.of(op.weight),
+          at.of(op.running_mean),
+          at.of(op.running_variance),
+          at.of(op.center),
+          at.of(op.gain),
+          at.of(op.scale),
+          at.of(op.mean_share),
+          at.of(op.variance_share)};
+}
+
+/// It takes two floats per channel from the workspace.
+inline NormSlopes norm_slopes(const NormBackward& op, const Addresses& at) {
+  auto* offset = reinterpret_cast<float*>(at.workspace);
+  return {op.layout, at.of<StepState>(op.state), at.of<double>(op.sums), at.of(op.gain),
+          offset,    offset + op.layout.channels};
+}
+
+/// It finds a double per piece in the workspace.
+inline NormOfPieces norm_of_pieces(const TensorNorms& op, const Addresses& at) {
+  return {at.of<TensorRule>(op.tensors), reinterpret_cast<double*>(at.workspace), at.of(op.norms)};
+}
+
+inline UpdateStart update_start(const BeginUpdate& op, const Addresses& at) {
+  return {op.rule, op.norms.count(), at.of<TensorRule>(op.tensors), at.of(op.norms),
+          at.of<SolverState>(op.solver)};
+}
+
+inline UpdateArrays update_arrays(const Update& op, const Addresses& at) {
+  return {op.rule,
+          at.of<StepState>(op.state),
+          at.of<SolverState>(op.solver),
+          at.of<TensorRule>(op.tensors),
+          at.of<Piece>(op.pieces),
+          at.of(op.gradient),
+          at.of(op.first),
+          at.of(op.second),
+          at.of(op.weight),
+          at.of(op.average),
+          at.of(op.weight_norms),
+          at.of(op.step_norms),
+          at.of(op.direction)};
+}
+
+/// What a sample's weight in the loss is multiplied by.
+struct LossWeight {
+  const StepState* state;
+  const SolverState* solver;
+
+  LossWeight(const SoftmaxCrossEntropy& op, const Addresses& at)
+      : state(at.of<StepState>(op.state)), solver(at.of<SolverState>(op.solver)) {}
+
+  LOCKSTEP_PORTABLE float operator()() const {
+    return state->sample_weight * (solver != nullptr ? solver->loss_scale : 1);
+  }
+};
+
+}  // namespace lockstep

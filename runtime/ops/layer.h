@@ -1,0 +1,118 @@
+#pragma once
+
+#include "runtime/math/rules.h"
+#include "runtime/math/window.h"
+#include "runtime/ops/access.h"
+
+// The ops of the layers that treat each sample alone and multiply no matrices.
+namespace lockstep {
+
+/// Turns bytes or floats in C, H, W order into the network's input: (pixel - mean) / deviation.
+struct Normalize {
+  static constexpr std::string_view name = "normalize";
+  int batch = 1;
+  Shape shape;
+  View pixels, mean, deviation, y;
+  /// If it has more than one position, `mean` is a picture in C, H, W order, and each row's
+  /// RowInfo says which part of it to take.
+  Extent mean_extent{};
+  View rows{};
+
+  Access access() const { return {{pixels, mean, deviation, rows}, {y}}; }
+};
+
+/// One of the two is fp32.
+struct Cast {
+  static constexpr std::string_view name = "cast";
+  View x, y;
+
+  Access access() const { return {{x}, {y}}; }
+};
+
+/// Max pooling records a WindowCell per output in `cells`, if that is present. The first maximum
+/// wins, and a NaN wins over any number.
+struct PoolForward {
+  static constexpr std::string_view name = "pool";
+  Pooling pool;
+  View x, y, cells;
+
+  Access access() const { return {{x}, {y, cells}}; }
+};
+
+struct PoolBackward {
+  static constexpr std::string_view name = "pool_backward";
+  Pooling pool;
+  View dy, cells, dx;
+
+  Access access() const { return {{dy, cells}, {dx}}; }
+};
+
+struct Activate {
+  static constexpr std::string_view name = "activate";
+  Activation activation;
+  View x, y;
+
+  Access access() const { return {{x}, {y}}; }
+};
+
+struct ActivateBackward {
+  static constexpr std::string_view name = "activate_backward";
+  Activation activation;
+  View kept, dy, dx;
+
+  Access access() const { return {{kept, dy}, {dx}}; }
+};
+
+/// Serves backward too, by drawing the same mask again.
+struct Dropout {
+  static constexpr std::string_view name = "dropout";
+  DropoutRule rule;
+  int batch = 1;
+  View state, x, y;
+
+  Access access() const { return {{state, x}, {y}}; }
+};
+
+struct Add {
+  static constexpr std::string_view name = "add";
+  View a, b, sum;
+  bool relu = false;
+
+  Access access() const { return {{a, b}, {sum}}; }
+};
+
+/// Joins the channels of `parts` into `whole`, or with `split` takes them apart again.
+struct Concat {
+  static constexpr std::string_view name = "concat";
+  Index pixels = 1;
+  std::vector<View> parts;
+  View whole;
+  bool split = false;
+
+  Access access() const { return split ? Access{{whole}, parts} : Access{parts, {whole}}; }
+};
+
+/// Local response normalisation across channels. `out` is y, or dx if `dy` is present.
+struct ResponseNorm {
+  static constexpr std::string_view name = "response_norm";
+  ResponseRule rule;
+  int channels = 1;
+  View x, dy, out;
+
+  Access access() const { return {{x, dy}, {out}}; }
+};
+
+/// Writes a Score per row and, if `dlogits` is present, the gradient of the global batch's mean,
+/// times the loss scale if `solver` is present. The logits are fp32.
+struct SoftmaxCrossEntropy {
+  static constexpr std::string_view name = "softmax_cross_entropy";
+  int batch = 1;
+  int classes = 1;
+  View state, logits, rows, scores, dlogits;
+  float smoothing = 0;
+  View solver{};
+
+  Access access() const { return {{state, logits, rows, solver}, {scores, dlogits}}; }
+};
+
+}  // namespace lockstep

@@ -1,0 +1,74 @@
+#pragma once
+
+#include "runtime/math/window.h"
+#include "runtime/ops/access.h"
+
+// The ops that multiply matrices. A convolution's weights are [out, height, width, in / groups].
+// Beside 16-bit activations a backend may round the weights, and their gradient, to that type.
+// `operands` lists an op's views with its result last, and `type` is that of its activations.
+namespace lockstep {
+
+struct Convolution {
+  int batch = 1;
+  int in_channels = 1;
+  int out_channels = 1;
+  int groups = 1;
+  Window window;
+  /// The share of dy that is expected not to be zero. It only guides the choice of algorithm.
+  double dy_density = 1;
+  bool tf32 = false;  ///< fp32 operands may be rounded to TF32.
+
+  /// The size of one filter.
+  Index taps() const { return window.kernel().area() * (in_channels / groups); }
+  bool plain() const { return groups == 1 && window.y.dilation == 1 && window.x.dilation == 1; }
+};
+
+struct ConvForward {
+  static constexpr std::string_view name = "conv";
+  Convolution conv;
+  bool relu = false;
+  View x, weight, bias, y;
+
+  Access access() const { return {{x, weight, bias}, {y}}; }
+  std::vector<View*> operands() { return {&x, &weight, &bias, &y}; }
+  DataType type() const { return x.type; }
+};
+
+struct ConvBackwardData {
+  static constexpr std::string_view name = "conv_backward_data";
+  Convolution conv;
+  View dy, weight, dx;
+
+  Access access() const { return {{dy, weight}, {dx}}; }
+  std::vector<View*> operands() { return {&dy, &weight, &dx}; }
+  DataType type() const { return dy.type; }
+};
+
+struct ConvBackwardWeights {
+  static constexpr std::string_view name = "conv_backward_weights";
+  Convolution conv;
+  View x, dy, dweight;
+
+  Access access() const { return {{x, dy}, {dweight}}; }
+  std::vector<View*> operands() { return {&x, &dy, &dweight}; }
+  DataType type() const { return x.type; }
+};
+
+/// c[m, n] = a[m, k] b[k, n] + bias[n], row-major. A transposed operand is stored the other way.
+struct MatMul {
+  static constexpr std::string_view name = "matmul";
+  Index m = 1;
+  Index n = 1;
+  Index k = 1;
+  bool transpose_a = false;
+  bool transpose_b = false;
+  bool relu = false;
+  View a, b, bias{}, c;
+  bool tf32 = false;
+
+  Access access() const { return {{a, b, bias}, {c}}; }
+  std::vector<View*> operands() { return {&a, &b, &bias, &c}; }
+  DataType type() const { return a.type; }
+};
+
+}  // namespace lockstep

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/files.h"
+#include "core/value.h"
+
+namespace lockstep {
+
+/// A config file laid over those that it `extends`, and then each `key=value` in turn. Whatever
+/// comes later also removes the earlier keys that it would contradict.
+Value assemble_config(const Path& path, const std::vector<std::string>& overrides);
+
+}  // namespace lockstep
