@@ -85,7 +85,7 @@ Index create_from_pictures(const Path& out, const Listing& listing, const Pictur
   };
 
   // Chunks are converted side by side and written in order.
-  constexpr Index chunk = 64;
+  constexpr Index chunk = 16;
   std::deque<std::future<std::vector<Converted>>> converting;
   Meter meter(console, count, "pictures");
   Index skipped = 0;
