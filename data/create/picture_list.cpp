@@ -1,6 +1,7 @@
 // Lists as Caffe, shells and spreadsheets write them.
 #include <algorithm>
 #include <charconv>
+#include <climits>
 #include <cmath>
 #include <map>
 #include <optional>
@@ -60,8 +61,8 @@ class ListReader {
  private:
   /// Paths and labels may hold separators, so the path is the longest start that names a file.
   std::optional<Row> parse(std::string_view content) {
-    for (std::size_t end = content.find_last_of(separators); end != std::string::npos && end > 0;
-         end = content.find_last_of(separators, end - 1)) {
+    for (std::size_t end = content.find_last_of(separators, PATH_MAX);
+         end != std::string::npos && end > 0; end = content.find_last_of(separators, end - 1)) {
       if (std::optional<Path> path = locate(unquoted(content.substr(0, end)))) {
         const std::string_view label = trimmed(content.substr(end), separators);
         const bool quoted = label.starts_with('"') && label.ends_with('"');
@@ -113,10 +114,10 @@ class ListReader {
 
   [[noreturn]] void fail_to_find(std::string_view content) {
     if (locate(unquoted(content))) fail("the picture has no label after it");
-    fail(
-        fmt::format("'{}' does not start with a file that exists under '{}'; expected a path and a "
-                    "label, and --root can say where the paths start",
-                    content, roots_.front().empty() ? "." : roots_.front().string()));
+    fail(fmt::format(
+        "'{}' does not start with a file that exists under '{}'; expected a path and a "
+        "label, and --root can say where the paths start",
+        content.substr(0, 200), roots_.front().empty() ? "." : roots_.front().string()));
   }
 
   [[noreturn]] void fail(const std::string& complaint) const {

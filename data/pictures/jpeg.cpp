@@ -54,20 +54,17 @@ struct Errors : jpeg_error_mgr {
 
 class JpegCodec final : public PictureCodec {
  public:
-  JpegCodec() {
-    state_.err = &errors_;
-    errors_.guard([&] {
-      jpeg_create_decompress(&state_);
-      jpeg_save_markers(&state_, JPEG_APP0 + 1, 0xffff);
-    });
-  }
+  JpegCodec() { state_.err = &errors_; }
   JpegCodec(const JpegCodec&) = delete;
   JpegCodec& operator=(const JpegCodec&) = delete;
   ~JpegCodec() override { jpeg_destroy_decompress(&state_); }
 
   Header open(std::string_view file) override {
     errors_.guard([&] {
-      jpeg_abort_decompress(&state_);
+      // Afresh, or a file that leaves out its tables, as webcams' do, would get the last file's.
+      jpeg_destroy_decompress(&state_);
+      jpeg_create_decompress(&state_);
+      jpeg_save_markers(&state_, JPEG_APP0 + 1, 0xffff);
       jpeg_mem_src(&state_, reinterpret_cast<const unsigned char*>(file.data()), file.size());
       jpeg_read_header(&state_, TRUE);
     });

@@ -3,6 +3,7 @@ import os
 import pty
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 from helpers import ROOT, command, lockstep, train
@@ -61,6 +62,13 @@ def test_bench_reports_a_rate(what):
     report = json.loads(lockstep(*arguments, ranks=2).stdout)
     assert report["samples_per_second"] == pytest.approx(5000 / report["step_ms"])
     assert report["ranks"] == 2
+
+
+def test_the_manuals_blocks_are_a_model():
+    example = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/models.md").read_text(), re.S)[1]
+    Path("manual.yaml").write_text(example + "solver: {batch_size: 2, steps: 1}")
+    table = lockstep("check", "manual.yaml", "model.blocks.residual.layers.conv.bias=true").stdout
+    assert re.search(r"body.2.conv +conv +64x16x16 +36,928 ", table)
 
 
 def test_the_reference_page_is_current():

@@ -162,6 +162,14 @@ def test_a_broken_picture_is_named(data, reason):
     assert list(Path().glob("x.npy*")) == []
 
 
+def test_a_jpeg_without_tables_owes_nothing_to_the_file_before_it():
+    Path("plain.jpg").write_bytes(JPEG)
+    Path("bare.jpg").write_bytes(JPEG[: JPEG.index(b"\xff\xc4")] + JPEG[JPEG.index(b"\xff\xda") :])
+    save(photo(64, 64, seed=5), "other.jpg", optimize=True)
+    plain, _, bare = make_mirror((3, 8, 8))("plain.jpg", "other.jpg", "bare.jpg")
+    assert_within(bare, plain, 0)
+
+
 def mean_file(path, mean):
     sizes = b"".join(varint(i + 1 << 3) + varint(size) for i, size in enumerate((1, *mean.shape)))
     Path(path).write_bytes(sizes + b"\x2a" + varint(mean.nbytes) + mean.tobytes())
