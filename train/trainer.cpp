@@ -95,7 +95,7 @@ class Trainer {
     job_.emplace(Loader::Job{*datasets_.train, datasets_.training, sampler_,
                              device_.workers(config_.data.workers)});
     // A run of "endless" length must leave the loader room to count.
-const auto in_passes = [&](Index steps) {
+    const auto in_passes = [&](Index steps) {
       return std::min(steps, INT64_MAX / 1024 / sampler_.passes()) * sampler_.passes();
     };
     feed_ = std::make_unique<Feed>(*device_.backend, replica_.executor(), replica_.network(), *job_,
