@@ -14,7 +14,8 @@ std::string format_flops(double flops) {
   return flops >= 1e6 ? fmt::format("{:.2f} M", flops / 1e6) : fmt::format("{:.2f} k", flops / 1e3);
 }
 
-void print_layers(const Graph& graph, std::size_t bytes_per_value, Console& console) {
+/// `batch_value_bytes` is what one value of a layer takes over a whole batch.
+void print_layers(const Graph& graph, std::size_t batch_value_bytes, Console& console) {
   std::size_t width = 0;
   for (const Node& node : graph.nodes()) width = std::max(width, node.name.size());
   const auto row = [&](const auto& name, const auto& type, const auto& shape,
@@ -30,7 +31,7 @@ void print_layers(const Graph& graph, std::size_t bytes_per_value, Console& cons
     total_flops += flops;
     row(node.name, node.type, to_string(node.shape), parameters > 0 ? with_commas(parameters) : "-",
         flops > 0 ? format_flops(flops) : "-",
-        fmt::format(" {:>12}{}", format_bytes(node.shape.size() * bytes_per_value),
+        fmt::format(" {:>12}{}", format_bytes(node.shape.size() * batch_value_bytes),
                     node.frozen ? "  frozen" : ""));
   }
   row("Total", "", "", with_commas(graph.parameter_count()), format_flops(total_flops), "");
@@ -56,8 +57,7 @@ void run_check(const ConfigArguments& arguments, Context context) {
     world.on_first_rank([&] { starting_weights(config, console); });
   console.result(
       "Memory per rank, at {}: {} ({} for weights, gradients, solver state, input and their "
-      "copies; {} for "
-      "activations and workspace)",
+      "copies; {} for activations and workspace)",
       counted(sampler.capacity(), "sample"), format_bytes(memory.total()),
       format_bytes(memory.state), format_bytes(memory.activations));
   for (const Dataset* dataset : {datasets.train.get(), datasets.test.get()}) {

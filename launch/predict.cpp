@@ -1,7 +1,3 @@
-#include <fmt/ranges.h>
-
-#include <cstring>
-
 #include "core/meter.h"
 #include "core/text.h"
 #include "data/create/listing.h"

@@ -69,7 +69,6 @@ void Executor::allocate(const Plan& plan, const Borrowed& borrowed) {
       buffers_.push_back(borrowed.buffers.at(number));
     } else if (buffer.persistent) {
       buffers_.push_back(own(buffer.bytes));
-
     } else {
       buffers_.push_back(arena_.data() + plan.memory.buffer_offsets[number]);
     }

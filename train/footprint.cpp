@@ -28,9 +28,8 @@ std::string format_size(double bytes) {
   }
   throw InputError(
       "the model does not fit in memory: with {} at a time, a rank needs at least {}, but has {} "
-      "on {}; "
-      "the largest layers are {}; lower solver.micro_batch_size (or --batch-size), or use more "
-      "ranks or bf16",
+      "on {}; the largest layers are {}; lower solver.micro_batch_size (or --batch-size), or use "
+      "more ranks or bf16",
       counted(rows, "sample"), format_size(needed), format_bytes(device.free_bytes),
       device.backend->description(), fmt::join(names, ", "));
 }

@@ -109,7 +109,6 @@ void RunFolder::begin(std::size_t checkpoint_bytes) {
   const Path probe = checkpoints() / "probe" += partial_suffix;
   const Descriptor file = open_for_writing(probe, O_TRUNC);
   fs::remove(probe);
-
   errno = posix_fallocate(file.get(), 0, static_cast<off_t>(checkpoint_bytes));
   if (errno == ENOSPC || errno == EFBIG || errno == EDQUOT) {
     throw_system_error(checkpoints(),
