@@ -1,31 +1,15 @@
 #include "cluster/cores.h"
 
 #include <fmt/ranges.h>
-#include <hwloc.h>
 
 #include <algorithm>
 #include <cmath>
-#include <fstream>
-#include <limits>
 #include <map>
-#include <memory>
 
-#include "core/error.h"
-#include "core/files.h"
 #include "core/text.h"
 
 namespace lockstep {
 namespace {
-
-/// A container's CPU limit is a share of time, which no affinity mask shows.
-double cgroup_quota() {
-  double quota = 0;
-  double period = 0;
-  if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period) return quota / period;
-  std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
-  std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
-  return quota > 0 && period > 0 ? quota / period : std::numeric_limits<int>::max();
-}
 
 /// For each core in use, how many ranks are bound to it.
 std::map<int, int> tenants_of(const std::vector<CoreSet>& node_ranks) {
@@ -46,29 +30,32 @@ CoreSet decode_cores(const std::string& text) {
   return cores;
 }
 
-NodeCores find_cores() {
-  hwloc_topology_t topology = nullptr;
-  if (hwloc_topology_init(&topology) != 0) throw_system_error("hwloc", "cannot start");
-  const std::unique_ptr<hwloc_topology, void (*)(hwloc_topology_t)> owner(topology,
-                                                                          hwloc_topology_destroy);
-  const std::unique_ptr<hwloc_bitmap_s, void (*)(hwloc_bitmap_t)> binding(hwloc_bitmap_alloc(),
-                                                                          hwloc_bitmap_free);
-  if (hwloc_topology_load(topology) != 0 ||
-      hwloc_get_cpubind(topology, binding.get(), HWLOC_CPUBIND_THREAD) != 0) {
-    throw_system_error("hwloc", "cannot read the node's cores");
+std::string describe_cores(const CoreSet& cores) {
+  CoreSet sorted = cores;
+  std::ranges::sort(sorted);
+  std::vector<std::string> runs;
+  for (auto first = sorted.begin(); first != sorted.end();) {
+    auto last = first;
+    while (last + 1 != sorted.end() && last[1] == *last + 1) ++last;
+    runs.push_back(last == first ? std::to_string(*first) : fmt::format("{}-{}", *first, *last));
+    first = last + 1;
   }
+  return fmt::format("{}", fmt::join(runs, ","));
+}
 
-  NodeCores cores;
-  const int depth = hwloc_get_type_or_below_depth(topology, HWLOC_OBJ_CORE);
-  const unsigned count = hwloc_get_nbobjs_by_depth(topology, depth);
-  for (unsigned i = 0; i < count; ++i) {
-    const hwloc_const_cpuset_t threads = hwloc_get_obj_by_depth(topology, depth, i)->cpuset;
-    if (hwloc_bitmap_intersects(threads, binding.get()) != 0) {
-      cores.bound.push_back(hwloc_bitmap_first(threads));
-    }
-  }
-  cores.allowed = static_cast<int>(std::clamp<double>(cgroup_quota(), 1, count));
-  return cores;
+CoreSet nearest_cores(const CoreSet& bound, const CoreSet& near) {
+  CoreSet both = bound;
+  std::erase_if(both, [&](int core) { return std::ranges::count(near, core) == 0; });
+  return both.empty() ? bound : both;
+}
+
+CoreSet own_cores(const std::vector<CoreSet>& node_ranks, int local_rank) {
+  const CoreSet& cores = node_ranks[local_rank];
+  const Index tenants = std::ranges::count(node_ranks, cores);
+  if (tenants > std::ssize(cores)) return cores;
+  const Index place = std::count(node_ranks.begin(), node_ranks.begin() + local_rank, cores);
+  const Range part = share_of(std::ssize(cores), place, tenants);
+  return {cores.begin() + part.begin, cores.begin() + part.end};
 }
 
 int core_share(const std::vector<CoreSet>& node_ranks, int local_rank, int allowed) {

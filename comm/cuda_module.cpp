@@ -14,17 +14,23 @@ namespace {
 
 class Module final : public CudaModule {
  public:
-  std::vector<std::string> gpus() const override {
+  std::vector<Gpu> gpus() const override {
     int count = 0;
     cuda::check(cudaGetDeviceCount(&count));
-    std::vector<std::string> uuids;
+    std::vector<Gpu> all;
     for (int gpu = 0; gpu < count; ++gpu) {
       cudaDeviceProp properties{};
       cuda::check(cudaGetDeviceProperties(&properties, gpu));
       const auto bytes = std::bit_cast<std::array<unsigned char, 16>>(properties.uuid);
-      uuids.push_back(fmt::format("{:02x}", fmt::join(bytes, "")));
+      all.push_back({fmt::format("{:02x}", fmt::join(bytes, "")),
+                     fmt::format("{:04x}:{:02x}:{:02x}.0", properties.pciDomainID,
+                                 properties.pciBusID, properties.pciDeviceID)});
     }
-    return uuids;
+    return all;
+  }
+
+  std::string versions() const override {
+    return fmt::format("{}; NCCL {}", cuda::library_versions(), nccl_version());
   }
 
   std::string new_nccl_id() const override { return lockstep::new_nccl_id(); }

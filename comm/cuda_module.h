@@ -17,13 +17,20 @@ struct GpuTransport {
   int ranks = 1;
 };
 
+struct Gpu {
+  std::string uuid;
+  std::string pci_address;
+};
+
 /// All that needs NVIDIA's libraries. It is a shared module beside the program, so that a CPU job
 /// neither needs them nor pays for loading them.
 class CudaModule {
  public:
   virtual ~CudaModule() = default;
-  /// The UUIDs of the GPUs that this process sees.
-  virtual std::vector<std::string> gpus() const = 0;
+  /// Those that this process sees.
+  virtual std::vector<Gpu> gpus() const = 0;
+  /// Of the driver and the libraries that are loaded.
+  virtual std::string versions() const = 0;
   virtual std::string new_nccl_id() const = 0;
   virtual std::unique_ptr<Backend> open(int gpu, const GpuTransport& transport) const = 0;
 };

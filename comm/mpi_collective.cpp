@@ -36,7 +36,10 @@ class MpiSum final : public Reduction {
     check_mpi(MPI_Test(&request_, &done, MPI_STATUS_IGNORE));
   }
 
-  void wait() override { check_mpi(MPI_Wait(&request_, MPI_STATUS_IGNORE)); }
+  void wait() override {
+    const WaitForRanks waiting;
+    check_mpi(MPI_Wait(&request_, MPI_STATUS_IGNORE));
+  }
 
  private:
   MPI_Request request_ = MPI_REQUEST_NULL;

@@ -43,6 +43,12 @@ class NcclCollective final : public cuda::StreamCollective {
 
 }  // namespace
 
+int nccl_version() {
+  int version = 0;
+  check(ncclGetVersion(&version));
+  return version;
+}
+
 std::string new_nccl_id() {
   ncclUniqueId unique{};
   check(ncclGetUniqueId(&unique));

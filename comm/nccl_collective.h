@@ -8,6 +8,7 @@
 namespace lockstep {
 
 /// Made by one rank and given to all.
+int nccl_version();
 std::string new_nccl_id();
 
 /// Joins the current GPU to a communicator; it returns once every rank has. Destroy the graphs that

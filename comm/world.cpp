@@ -1,14 +1,20 @@
 #include "comm/world.h"
 
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstdio>
 #include <cstdlib>
+#include <map>
 #include <numeric>
+#include <ranges>
 
 #include "comm/mpi_collective.h"
+#include "core/host.h"
+#include "core/stopwatch.h"
 
 namespace lockstep {
 namespace {
@@ -33,6 +39,7 @@ void choose_mpi_defaults() {
 }
 
 std::vector<std::string> gather_over(MPI_Comm ranks, const std::string& text) {
+  const WaitForRanks waiting;
   int count = 0;
   check_mpi(MPI_Comm_size(ranks, &count));
   const auto size = static_cast<int>(text.size());
@@ -55,7 +62,7 @@ struct World::Mpi {
   std::unique_ptr<Collective> collective;
 };
 
-World::World() {
+World::World() : hosts_{host_name()} {
   if (!has_launcher()) return;
   choose_mpi_defaults();
   int threading = 0;
@@ -69,6 +76,7 @@ World::World() {
       MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, &mpi_->node));
   check_mpi(MPI_Comm_rank(mpi_->node, &local_rank_));
   mpi_->collective = make_mpi_collective(MPI_COMM_WORLD);
+  hosts_ = gather(host_name());
 }
 
 World::~World() {
@@ -81,10 +89,16 @@ World::~World() {
   MPI_Finalize();
 }
 
-std::string World::identity() const {
-  std::array<char, 256> host{};
-  gethostname(host.data(), host.size() - 1);
-  return fmt::format("rank {} on {}", rank_, host.data());
+std::string World::identity(int rank) const {
+  return fmt::format("rank {} on {}", rank, host(rank));
+}
+
+std::string World::library() {
+  std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
+  int length = 0;
+  check_mpi(MPI_Get_library_version(text.data(), &length));
+  const std::string all = text.data();
+  return all.substr(0, all.find_first_of(",\n"));
 }
 
 void World::check_launcher() const {
@@ -102,12 +116,14 @@ void World::check_launcher() const {
 
 void World::sum(std::span<double> values) const {
   if (size_ == 1) return;
+  const WaitForRanks waiting;
   check_mpi(MPI_Allreduce(MPI_IN_PLACE, values.data(), static_cast<int>(values.size()), MPI_DOUBLE,
                           MPI_SUM, MPI_COMM_WORLD));
 }
 
 void World::broadcast(std::span<std::byte> bytes) const {
   constexpr std::size_t most = 1 << 30;  // MPI counts in ints.
+  const WaitForRanks waiting;
   for (std::size_t done = 0; size_ > 1 && done < bytes.size(); done += most) {
     const auto count = static_cast<int>(std::min(most, bytes.size() - done));
     check_mpi(MPI_Bcast(bytes.data() + done, count, MPI_BYTE, 0, MPI_COMM_WORLD));
@@ -131,11 +147,40 @@ std::vector<std::string> World::gather_on_node(const std::string& text) const {
 
 void World::expect_same(const std::string& text, const std::string& what, ExitStatus status) const {
   const std::vector<std::string> texts = gather(text);
-  for (int rank = 1; rank < size_; ++rank) {
-    if (texts[rank] != texts[0]) {
-      throw SharedError(status, fmt::format("ranks 0 and {} differ in {}", rank, what));
+  std::map<std::string, int> votes;
+  for (const std::string& any : texts) ++votes[any];
+  if (votes.size() == 1) return;
+
+  const auto usual =
+      std::ranges::max_element(texts, {}, [&](const auto& any) { return votes[any]; });
+  std::vector<std::string> others;
+  for (int rank = 0; rank < size_; ++rank) {
+    if (texts[rank] != *usual) others.push_back(identity(rank));
+  }
+  throw SharedError(status,
+                    fmt::format("{}{} from {} in {}", fmt::join(std::views::take(others, 8), ", "),
+                                others.size() > 1 ? " differ" : " differs",
+                                identity(static_cast<int>(usual - texts.begin())), what));
+}
+
+double World::time_link(int from, int to, std::size_t bytes) const {
+  std::array least{rank_ == from ? HUGE_VAL : 0};
+  std::vector<std::byte> data(rank_ == from || rank_ == to ? bytes : 0);
+  const auto count = static_cast<int>(bytes);
+  // The first round also connects.
+  for (int round = 0; round < 3 && !data.empty(); ++round) {
+    const Stopwatch watch;
+    if (rank_ == from) {
+      check_mpi(MPI_Send(data.data(), count, MPI_BYTE, to, 0, MPI_COMM_WORLD));
+      check_mpi(MPI_Recv(nullptr, 0, MPI_BYTE, to, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE));
+      least[0] = std::min(least[0], watch.seconds());
+    } else {
+      check_mpi(MPI_Recv(data.data(), count, MPI_BYTE, from, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE));
+      check_mpi(MPI_Send(nullptr, 0, MPI_BYTE, from, 0, MPI_COMM_WORLD));
     }
   }
+  sum(least);
+  return least[0];
 }
 
 void World::together(const std::function<void()>& work) const {
@@ -145,7 +190,7 @@ void World::together(const std::function<void()>& work) const {
   } catch (const std::exception& error) {
     report = static_cast<char>(status_of(error)) + std::string(error.what());
     // Otherwise a file that one node lacks would seem to be there.
-    if (rank_ != 0) report += fmt::format(" ({})", identity());
+    if (rank_ != 0) report += fmt::format(" ({})", identity(rank_));
   }
   std::array failures{report.empty() ? 0.0 : 1.0};
   sum(failures);
@@ -162,10 +207,27 @@ void World::on_first_rank(const std::function<void()>& work) const {
 }
 
 void World::abort(const std::exception& error) const {
-  print_error(size_ == 1 ? error.what() : fmt::format("{}: {}", identity(), error.what()));
-  const auto status = static_cast<int>(status_of(error));
-  if (mpi_) MPI_Abort(MPI_COMM_WORLD, status);
-  std::_Exit(status);
+  abort(status_of(error),
+        size_ == 1 ? error.what() : fmt::format("{}: {}", identity(rank_), error.what()));
+}
+
+void World::abort(ExitStatus status, const std::string& message) const {
+  print_error(message);
+  if (mpi_) {
+    alarm(5);  // MPI waits to hear from its launcher, which may be out of reach.
+    MPI_Abort(MPI_COMM_WORLD, static_cast<int>(status));
+  }
+  std::_Exit(static_cast<int>(status));
+}
+
+void World::or_abort(const std::function<void()>& work) const {
+  try {
+    work();
+  } catch (const SharedError&) {
+    throw;
+  } catch (const std::exception& error) {
+    abort(error);
+  }
 }
 
 Collective* World::collective() { return mpi_ ? mpi_->collective.get() : nullptr; }

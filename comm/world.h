@@ -32,8 +32,11 @@ class World {
   /// Among the ranks on this node.
   int local_rank() const { return local_rank_; }
   bool launched() const { return mpi_ != nullptr; }
+  const std::string& host(int rank) const { return hosts_[rank]; }
   /// "rank 3 on node7"
-  std::string identity() const;
+  std::string identity(int rank) const;
+  /// "Open MPI v5.0.8"
+  static std::string library();
 
   /// Throws if the launcher started more tasks than MPI joined, as one from another MPI does.
   void check_launcher() const;
@@ -46,9 +49,13 @@ class World {
   std::vector<std::string> gather(const std::string& text) const;
   std::vector<std::string> gather_on_node(const std::string& text) const;
 
-  /// Throws a SharedError, naming `what` and a rank, unless all ranks give the same text.
+  /// Throws a SharedError, naming `what` and the ranks that are outvoted, unless all give the same
+  /// text.
   void expect_same(const std::string& text, const std::string& what,
                    ExitStatus status = ExitStatus::bad_input) const;
+
+  /// The seconds that `bytes` take from one rank to another, on every rank.
+  double time_link(int from, int to, std::size_t bytes) const;
 
   /// Runs `work`, which must not communicate. If it throws on any rank, all throw a SharedError.
   void together(const std::function<void()>& work) const;
@@ -57,6 +64,10 @@ class World {
 
   /// For a fault on this rank alone: reports it and ends the whole job at once.
   [[noreturn]] void abort(const std::exception& error) const;
+  [[noreturn]] void abort(ExitStatus status, const std::string& message) const;
+  /// Runs `work`, and aborts on any error but a SharedError. That comes before the destructors of
+  /// the caller's objects, which could wait for ever on the other ranks.
+  void or_abort(const std::function<void()>& work) const;
 
   /// Null if no launcher started the job. It may be used from another thread.
   Collective* collective();
@@ -68,6 +79,7 @@ class World {
   int rank_ = 0;
   int size_ = 1;
   int local_rank_ = 0;
+  std::vector<std::string> hosts_;
 };
 
 /// Writes the `error:` line.

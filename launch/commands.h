@@ -86,6 +86,25 @@ void run_data_create(const DataArguments& arguments, Context context);
 void run_data_info(const DataArguments& arguments, Context context);
 void run_data_get(const DataArguments& arguments, Context context);
 
+struct LaunchArguments {
+  ConfigArguments config;
+  std::string cluster;
+  bool dry_run = false;
+};
+
+ExitStatus run_launch(const LaunchArguments& arguments, Context context);
+
+struct DoctorArguments {
+  std::string device = "auto";
+  std::string collective = "auto";
+  double timeout = 60;
+};
+
+void run_doctor(const DoctorArguments& arguments, Context context);
+
 void run_keys(Context context);
+
+/// "lockstep 1.2.3"
+std::string program_version();
 
 }  // namespace lockstep

@@ -1,3 +1,4 @@
+#include "cluster/cluster.h"
 #include "launch/commands.h"
 #include "layers/registry.h"
 
@@ -50,6 +51,10 @@ void run_keys(Context context) {
     add("### " + Schedule::type_names()[i], "", schedule.own_fields());
   }
   add("## run", "", config.run.fields());
+  Cluster cluster;
+  add("## A cluster file", "See [Clusters](clusters.md).", cluster.fields());
+  add("### slurm", "", cluster.slurm.fields());
+
   page.pop_back();
   context.console.result("{}", page);
 }

@@ -2,21 +2,25 @@
 #include <csignal>
 
 #include "comm/cuda_module.h"
+#include "core/stop_signals.h"
 #include "core/text.h"
 #include "launch/commands.h"
 #include "train/trainer.h"
 
 namespace lockstep {
+
+std::string program_version() { return "lockstep " LOCKSTEP_VERSION; }
+
 namespace {
 
 class CommandLine {
  public:
   explicit CommandLine(Context context) : context_(context) {
     app_.require_subcommand(1);
-    app_.set_version_flag("--version",
-                          fmt::format("lockstep {} (backends: cpu{})", LOCKSTEP_VERSION,
-                                      built_with_cuda() ? ", cuda" : ""));
+    app_.set_version_flag("--version", fmt::format("{} (backends: cpu{})", program_version(),
+                                                   built_with_cuda() ? ", cuda" : ""));
     add_config_commands();
+    add_cluster_commands();
     add_model_commands();
     add_data();
     command(app_, "keys", "Print every config key, with its default", "keys").callback([this] {
@@ -70,18 +74,43 @@ class CommandLine {
     bench.callback([this] { run_bench(bench_, context_); });
   }
 
+  static void add_choice(CLI::App& command, const std::string& name, std::string& target,
+                         const std::vector<std::string>& choices, const std::string& meaning) {
+    command.add_option(name, target, meaning)
+        ->check(CLI::IsMember(choices, CLI::ignore_case))
+        ->capture_default_str();
+  }
+
+  void add_cluster_commands() {
+    CLI::App& launch =
+        with_config(command(app_, "launch", "Train on a cluster, through mpirun or sbatch",
+                            "launch configs/imagenet/resnet50.yaml --cluster cluster/slurm.yaml"),
+                    launch_.config);
+    launch.add_option("--cluster", launch_.cluster, "A YAML cluster file")->required();
+    launch.add_flag("--dry-run", launch_.dry_run, "Only print the command or the script");
+    launch.callback([this] { status_ = run_launch(launch_, context_); });
+
+    CLI::App& doctor = command(app_, "doctor", "Under a launcher, test the ranks and their links",
+                               "doctor --device cpu");
+    add_choice(doctor, "--device", doctor_.device, DeviceConfig::kind_names(), "What to test");
+    add_choice(doctor, "--collective", doctor_.collective, DeviceConfig::transport_names(),
+               "What sums over the ranks");
+    doctor.add_option("--timeout", doctor_.timeout, "Seconds after which a test has stalled")
+        ->check(CLI::Range(0.1, 86400.0))
+        ->capture_default_str();
+    doctor.callback([this] { run_doctor(doctor_, context_); });
+  }
+
   static CLI::App& with_model(CLI::App& command, ModelArguments& arguments) {
     command.add_option("MODEL", arguments.path, "A model, a checkpoint, or their folder")
         ->required();
     command.add_option("--batch-size", arguments.batch_size, "Samples per batch, over all ranks")
         ->check(CLI::Range(1, 1 << 30))
         ->capture_default_str();
-    command.add_option("--device", arguments.device, "Where to compute")
-        ->check(CLI::IsMember(DeviceConfig::kind_names(), CLI::ignore_case))
-        ->capture_default_str();
-    command.add_option("--precision", arguments.precision, "Of the activations")
-        ->check(CLI::IsMember(precision_names(), CLI::ignore_case))
-        ->capture_default_str();
+    add_choice(command, "--device", arguments.device, DeviceConfig::kind_names(),
+               "Where to compute");
+    add_choice(command, "--precision", arguments.precision, precision_names(),
+               "Of the activations");
     return command;
   }
 
@@ -189,6 +218,8 @@ class CommandLine {
   CLI::App app_{"Lockstep: data-parallel training on GPUs and CPUs", "lockstep"};
   ConfigArguments config_;
   BenchArguments bench_;
+  LaunchArguments launch_;
+  DoctorArguments doctor_;
   EvalArguments eval_;
   PredictArguments predict_;
   DataArguments data_;
@@ -200,6 +231,7 @@ ExitStatus run(int count, char** arguments) {
   Console console(world.rank() == 0);
   try {
     world.together([&] { world.check_launcher(); });
+    world.expect_same(program_version(), "its version of Lockstep");
     return CommandLine({world, console}).run(count, arguments);
   } catch (const SharedError& error) {
     if (world.rank() == 0) print_error(error.what());
@@ -215,6 +247,8 @@ ExitStatus run(int count, char** arguments) {
 int main(int count, char** arguments) {
   // A file size limit should fail a write with a message, not kill the process.
   static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
+  // A scheduler's warning may come while MPI is still starting.
+  lockstep::catch_stop_signals({SIGUSR1});
   try {
     return static_cast<int>(lockstep::run(count, arguments));
   } catch (const std::exception& error) {

@@ -46,6 +46,7 @@ for command in lockstep mpirun lockstep-gpu-check; do
   ln -s ../libexec/launcher "$top/bin/$command"
 done
 cp -r "$root"/{configs,docs,README.md,LICENSE} "$top"
+install -D -m 644 -t "$top/cluster" "$root"/cluster/*.yaml
 
 tar -C "$work" --owner=0 --group=0 -c "$name" | xz -T0 -3 >"$out/$name.tar.xz.partial"
 mv "$out/$name.tar.xz"{.partial,}

@@ -5,7 +5,7 @@ set -eu
 
 top=$(dirname "$(dirname "$(readlink -f "$0")")")
 export OPAL_PREFIX=$top/runtime PMIX_PREFIX=$top/runtime PRTE_PREFIX=$top/runtime
-export PATH=$top/bin:$top/runtime/bin:$PATH
+export PATH=$top/bin:$top/runtime/bin:$PATH LOCKSTEP_PROGRAM=$top/bin/lockstep
 if ((EUID == 0)); then
   export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 fi

@@ -22,7 +22,7 @@ function(lockstep_test name)
 endfunction()
 
 lockstep_test(lockstep-unit-tests
-  SOURCES cluster/placement_test.cpp core/core_test.cpp data/augmentation_test.cpp
+  SOURCES cluster/placement_test.cpp comm/stall_test.cpp core/core_test.cpp data/augmentation_test.cpp
           data/catalog_test.cpp data/dataset_test.cpp data/draws_test.cpp data/sampler_test.cpp
           formats/safetensors_test.cpp layers/blocks_test.cpp layers/graph_test.cpp
           runtime/cpu_test.cpp

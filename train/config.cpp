@@ -74,7 +74,7 @@ Fields RunConfig::fields() {
       optional("seed", integer(seed, 0), "Decides the starting weights, the order and every draw."),
       optional("device", choice(device.kind, DeviceConfig::kind_names()),
                "`auto` takes a GPU if there is one."),
-      optional("collective", choice(device.transport, {"auto", "nccl", "mpi"}),
+      optional("collective", choice(device.transport, DeviceConfig::transport_names()),
                "What sums gradients: by default NCCL on GPUs. With `mpi`, ranks may share a GPU."),
       optional(
           "threads", integer(device.threads, 1, 1024),

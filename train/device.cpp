@@ -4,9 +4,9 @@
 #include <array>
 #include <cstdlib>
 
-#include "cluster/cores.h"
 #include "cluster/gpus.h"
 #include "cluster/memory.h"
+#include "cluster/topology.h"
 #include "comm/cuda_module.h"
 #include "core/text.h"
 #include "runtime/cpu/cpu_backend.h"
@@ -17,16 +17,37 @@ namespace {
 using Kind = DeviceConfig::Kind;
 using Transport = DeviceConfig::Transport;
 
-int own_cores(World& world, Console& console) {
-  NodeCores cores;
-  world.together([&] { cores = find_cores(); });
-  std::vector<CoreSet> neighbours;
-  for (const std::string& text : world.gather_on_node(encode_cores(cores.bound))) {
-    neighbours.push_back(decode_cores(text));
+std::vector<CoreSet> on_this_node(const CoreSet& own, const World& world) {
+  std::vector<CoreSet> all;
+  for (const std::string& text : world.gather_on_node(encode_cores(own))) {
+    all.push_back(decode_cores(text));
   }
-  const auto warning = starvation(neighbours, cores.allowed);
+  return all;
+}
+
+/// Binds this rank to its part of the cores near its GPU, and gives how many it can keep busy.
+int take_cores(const Topology& topology, const Gpu& gpu, World& world, Console& console) {
+  const CoreSet bound = topology.bound();
+  const auto warning = starvation(on_this_node(bound, world), topology.allowed());
   if (warning && world.launched()) console.warn("{}", *warning);
-  return core_share(neighbours, world.local_rank(), cores.allowed);
+
+  // A lone process keeps them all: its loader has more to gain from cores than from nearness.
+  const bool narrows = world.launched() && !gpu.pci_address.empty();
+  const std::vector<CoreSet> neighbours =
+      on_this_node(narrows ? nearest_cores(bound, topology.near(gpu.pci_address)) : bound, world);
+  const CoreSet own = own_cores(neighbours, world.local_rank());
+  if (own != bound) topology.bind(own);
+  return core_share(neighbours, world.local_rank(), topology.allowed());
+}
+
+std::string describe_placement(const std::string& own, const World& world) {
+  std::string text;
+  for (int rank = 0; const std::string& place : world.gather(own)) {
+    const bool same_host = rank > 0 && world.host(rank) == world.host(rank - 1);
+    text += same_host ? ", " : fmt::format("{}  {}: ", rank > 0 ? "\n" : "", world.host(rank));
+    text += fmt::format("rank {} ({})", rank++, place);
+  }
+  return text;
 }
 
 bool uses_gpu(Kind kind, World& world, Console& console) {
@@ -54,20 +75,19 @@ Device open_cpu(const DeviceConfig& config, bool trains, int cores, World& world
           trains && world.size() > 1 ? "MPI" : "", divide_up(cores, 8)};
 }
 
-Device open_gpu(const DeviceConfig& config, bool trains, int cores, World& world) {
-  int gpu = 0;
-  std::string uuid;
-  world.together([&] {
-    try {
-      const std::vector<std::string> visible = load_cuda_module().gpus();
-      if (visible.empty()) throw Failure("CUDA sees none");
-      gpu = choose_gpu(static_cast<int>(visible.size()), world.local_rank());
-      uuid = visible[gpu];
-    } catch (const std::exception& error) {
-      throw InputError("no usable GPU: {}; to run on the CPU, choose the device cpu", error.what());
-    }
-  });
+std::pair<int, Gpu> find_gpu(const World& world) {
+  try {
+    const std::vector<Gpu> visible = load_cuda_module().gpus();
+    if (visible.empty()) throw Failure("CUDA sees none");
+    const int number = choose_gpu(static_cast<int>(visible.size()), world.local_rank());
+    return {number, visible[number]};
+  } catch (const std::exception& error) {
+    throw InputError("no usable GPU: {}; to run on the CPU, choose the device cpu", error.what());
+  }
+}
 
+Device open_gpu(const DeviceConfig& config, bool trains, int gpu, const std::string& uuid,
+                int cores, World& world) {
   const CudaModule& cuda = load_cuda_module();
   Device device{nullptr, "", std::clamp(cores - 1, 1, 32)};
   GpuTransport transport{.rank = world.rank(), .ranks = world.size()};
@@ -91,20 +111,33 @@ Device open_gpu(const DeviceConfig& config, bool trains, int cores, World& world
 }  // namespace
 
 int available_cores() {
-  const NodeCores cores = find_cores();
-  return core_share({cores.bound}, 0, cores.allowed);
+  const Topology topology;
+  return core_share({topology.bound()}, 0, topology.allowed());
 }
 
 Device open_device(const DeviceConfig& config, bool trains, World& world, Console& console) {
-  const int cores = own_cores(world, console);
+  const bool on_gpu = uses_gpu(config.kind, world, console);
+  std::optional<Topology> topology;
+  int number = 0;
+  Gpu gpu;
+  world.together([&] {
+    topology.emplace();
+    if (on_gpu) std::tie(number, gpu) = find_gpu(world);
+  });
+  const int cores = take_cores(topology.value(), gpu, world, console);
   Device device;
-  if (uses_gpu(config.kind, world, console)) {
-    device = open_gpu(config, trains, cores, world);
+  if (on_gpu) {
+    device = open_gpu(config, trains, number, gpu.uuid, cores, world);
   } else {
     world.together([&] { device = open_cpu(config, trains, cores, world); });
   }
   console.note("Device: {} on {}{}", counted(world.size(), "rank"), device.backend->description(),
                device.reduces() ? ", gradients summed by " + device.transport : "");
+  device.placement = describe_placement(
+      fmt::format("{}cores {}",
+                  on_gpu ? fmt::format("GPU {} at {}, ", number, gpu.pci_address) : "",
+                  describe_cores(topology.value().bound())),
+      world);
   const auto node_ranks = static_cast<int>(world.gather_on_node("").size());
   world.together([&] {
     device.free_bytes = device.backend->free_bytes().value_or(available_memory(node_ranks));

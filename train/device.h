@@ -15,6 +15,7 @@ struct DeviceConfig {
   enum class Kind : std::uint8_t { automatic, cpu, cuda };
   enum class Transport : std::uint8_t { automatic, nccl, mpi };
   static std::vector<std::string> kind_names() { return {"auto", "cpu", "cuda"}; }
+  static std::vector<std::string> transport_names() { return {"auto", "nccl", "mpi"}; }
 
   Kind kind = Kind::automatic;
   Transport transport = Transport::automatic;
@@ -28,6 +29,7 @@ struct Device {
   std::string transport;  ///< "NCCL" or "MPI"; empty if gradients need no reducing.
   int default_workers = 1;
   std::size_t free_bytes = 0;  ///< What this rank may still set aside.
+  std::string placement{};     ///< A line for each host, with its ranks' GPUs and cores.
 
   bool reduces() const { return !transport.empty(); }
   int workers(int requested) const { return requested >= 0 ? requested : default_workers; }

@@ -27,7 +27,7 @@ auto best_of(const std::vector<Evaluation>& all, RunConfig::Measure measure) {
 }  // namespace
 
 Recorder::Recorder(const Config& config, const Datasets& datasets, const Sampler& sampler,
-                   const SolverViews& solver, World& world, Console& console)
+                   const SolverViews& solver, const Device& device, World& world, Console& console)
     : run_(config.run), sampler_(sampler), world_(world) {
   checkpoint_.model = {config.model, config.data.preprocessing, {}, {}};
   checkpoint_.solver.state = first_solver_state(run_.device.precision);
@@ -38,17 +38,19 @@ Recorder::Recorder(const Config& config, const Datasets& datasets, const Sampler
       checkpoint_.dataset = datasets.train->fingerprint();
     }
     try {
-      open_folder(config, 1 + solver.arenas.size(), console);
+      open_folder(config, 1 + solver.arenas.size(), device, console);
     } catch (const std::exception& error) {
       // Nothing has run yet, so a folder that cannot be used is a mistake in the config.
       throw InputError("{}", error.what());
     }
   });
   world.broadcast(std::as_writable_bytes(std::span(&checkpoint_.step, 1)));
+  world.broadcast(std::as_writable_bytes(std::span(&began_evaluated_, 1)));
   agree_on_patience();
 }
 
-void Recorder::open_folder(const Config& config, std::size_t arenas, Console& console) {
+void Recorder::open_folder(const Config& config, std::size_t arenas, const Device& device,
+                           Console& console) {
   folder_ = std::make_unique<RunFolder>(config, console);
   const Index steps = config.solver.total_steps(sampler_.steps_per_epoch());
   if (auto found = folder_->find_resume_point(checkpoint_.dataset, steps)) {
@@ -60,8 +62,12 @@ void Recorder::open_folder(const Config& config, std::size_t arenas, Console& co
   } else {
     checkpoint_.model.weights = starting_weights(config, console);
   }
-  folder_->begin(arenas * sizeof(float) * config.model.graph.arena_size());
+  folder_->begin(
+      {.step = checkpoint_.step, .ranks = world_.size(), .device = device.backend->description()},
+      arenas * sizeof(float) * config.model.graph.arena_size());
   metrics_ = std::make_unique<MetricsLog>(folder_->metrics_path(), checkpoint_.step);
+  began_evaluated_ =
+      !metrics_->evaluations().empty() && metrics_->evaluations().back().step == checkpoint_.step;
 }
 
 void Recorder::restore(Replica& replica) {
@@ -77,31 +83,66 @@ Model Recorder::model_of(Replica& replica) const {
 
 void Recorder::save_checkpoint(Replica& replica, Index step) {
   if (step == saved_step()) return;
-  const Index last_good = std::exchange(checkpoint_.step, step);
+  wait_until_saved();
   Checkpoint checkpoint = checkpoint_;
   checkpoint.model.weights = replica.model();
   world_.expect_same(std::to_string(hash_of(checkpoint.model.weights)),
-                     fmt::format("their weights at step {}; suspect the hardware", step),
+                     fmt::format("its weights at step {}; suspect the hardware", step),
                      ExitStatus::failure);
+  bool finite = true;
   world_.on_first_rank([&] {
     checkpoint.solver = replica.solver();
-    const auto finite = [](const auto& named) { return all_finite(named.second); };
-    if (!all_finite(checkpoint.model.weights) ||
-        !std::ranges::all_of(checkpoint.solver.arenas, finite)) {
-      throw Failure("{}", divergence("the weights", step, last_good));
-    }
+    finite = all_finite(checkpoint.model.weights) &&
+             std::ranges::all_of(checkpoint.solver.arenas,
+                                 [](const auto& named) { return all_finite(named.second); });
+    if (!finite) return;
     const Shard next = sampler_.first_shard(step);
+    checkpoint.step = step;
     checkpoint.epoch = next.epoch;
     checkpoint.offset = next.offset;
-    // The log first, or a crash could leave it with a gap before the step that resumes.
-    metrics_->sync();
-    folder_->save(std::move(checkpoint));
+    writing_ = std::async(std::launch::async, [this, copy = std::move(checkpoint)]() mutable {
+      // The log first, or a crash could leave it with a gap before the step that resumes.
+      metrics_->sync();
+      folder_->save(std::move(copy));
+    });
+  });
+  world_.broadcast(std::as_writable_bytes(std::span(&finite, 1)));
+  if (!finite) diverge("the solver's state", step);
+  checkpoint_.step = step;
+}
+
+bool Recorder::write_ended() const {
+  return writing_.valid() &&
+         writing_.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+}
+
+void Recorder::wait_until_saved() {
+  world_.on_first_rank([this] {
+    if (writing_.valid()) writing_.get();
   });
 }
 
+void Recorder::settle(Outcome::State state, Index step) {
+  wait_until_saved();
+  world_.on_first_rank([&] {
+    metrics_->sync();
+    folder_->settle(state, step);
+  });
+}
+
+void Recorder::diverge(std::string_view what, Index step) {
+  settle(Outcome::State::diverged, step);
+  throw SharedError(
+      ExitStatus::failure,
+      fmt::format("training diverged: {} stopped being finite by step {}; try a lower solver.lr{}",
+                  what, step,
+                  saved_step() > 0 ? fmt::format(" (step {} is saved)", saved_step()) : ""));
+}
+
 void Recorder::save_model(Replica& replica) {
+  wait_until_saved();
   world_.on_first_rank(
-      [&] { write_safetensors(folder_->model_path(), pack_model(model_of(replica))); });
+      [&] { folder_->save(folder_->model_path(), pack_model(model_of(replica))); });
 }
 
 void Recorder::add_evaluation(Replica& replica, Index step, const Tally& tally) {
@@ -113,7 +154,7 @@ void Recorder::add_evaluation(Replica& replica, Index step, const Tally& tally) 
     if (keeps_best() && merit(Evaluation::of(step, tally), run_.monitor) > record) {
       Safetensors file = pack_model(model_of(replica));
       file.metadata[best_step_key] = std::to_string(step);
-      write_safetensors(folder_->best_path(), file);
+      folder_->save(folder_->best_path(), file);
     }
     metrics_->add_evaluation(step, tally);
   });
@@ -137,12 +178,6 @@ void Recorder::report_best(Console& console) const {
     console.result("Best: {}, from step {}, with loss {:.4f}, top-1 {:.2f}%",
                    folder_->best_path().string(), step, best.loss, 100 * best.top1);
   }
-}
-
-std::string divergence(std::string_view what, Index step, Index saved_step) {
-  return fmt::format(
-      "training diverged: {} stopped being finite by step {}; try a lower solver.lr{}", what, step,
-      saved_step > 0 ? fmt::format(" (step {} is saved)", saved_step) : "");
 }
 
 }  // namespace lockstep

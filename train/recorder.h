@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <future>
 #include <memory>
 
 #include "train/datasets.h"
@@ -16,20 +17,30 @@ class Recorder {
  public:
   /// Opens the folder, and finds where the run starts: at a checkpoint, or at step 0.
   Recorder(const Config& config, const Datasets& datasets, const Sampler& sampler,
-           const SolverViews& solver, World& world, Console& console);
+           const SolverViews& solver, const Device& device, World& world, Console& console);
 
-  /// The step that is safely on disk.
+  /// The step of the latest checkpoint, which may still be on its way to the disk.
   Index saved_step() const { return checkpoint_.step; }
   /// Whether run.patience evaluations have passed since the best.
   bool out_of_patience() const { return out_of_patience_; }
 
   /// Gives every replica the starting state.
   void restore(Replica& replica);
-  /// Does nothing if the step is already saved.
+  /// Copies the state, which a thread then writes. Does nothing if the step is already saved.
   void save_checkpoint(Replica& replica, Index step);
+  /// Whether `wait_until_saved` is due, and would not wait. Only rank 0 knows.
+  bool write_ended() const;
+  /// Throws if the checkpoint under way could not be written.
+  void wait_until_saved();
+  /// Records how the job ends, once all that it saves is on disk.
+  void settle(Outcome::State state, Index step);
+  /// Ends a job in which `what` is no longer finite.
+  [[noreturn]] void diverge(std::string_view what, Index step);
   void save_model(Replica& replica);
   /// Logs an evaluation of the replica as it is, and keeps its model if that is the best so far.
   void add_evaluation(Replica& replica, Index step, const Tally& tally);
+  /// Whether the log had an evaluation of the step at which the job began.
+  bool began_evaluated() const { return began_evaluated_; }
   /// Prints which evaluation was best, if its model is kept.
   void report_best(Console& console) const;
 
@@ -37,7 +48,8 @@ class Recorder {
   MetricsLog* metrics() { return metrics_.get(); }
 
  private:
-  void open_folder(const Config& config, std::size_t arenas, Console& console);
+  void open_folder(const Config& config, std::size_t arenas, const Device& device,
+                   Console& console);
   Model model_of(Replica& replica) const;
   bool keeps_best() const { return run_.keep_best && run_.eval_every.amount > 0; }
   void agree_on_patience();
@@ -49,9 +61,8 @@ class Recorder {
   std::unique_ptr<RunFolder> folder_;
   std::unique_ptr<MetricsLog> metrics_;
   bool out_of_patience_ = false;
+  bool began_evaluated_ = false;
+  std::future<void> writing_;  ///< Last, since it waits for a thread that uses the others.
 };
-
-/// The message for a loss or weights that are no longer finite.
-std::string divergence(std::string_view what, Index step, Index saved_step);
 
 }  // namespace lockstep

@@ -17,12 +17,14 @@ namespace fs = std::filesystem;
 
 constexpr const char* config_heading = "# The config of this run, as Lockstep resolved it.";
 
+bool is_length(const std::string& key) { return key == "solver.steps" || key == "solver.epochs"; }
+
 }  // namespace
 
 RunFolder::RunFolder(const Config& config, Console& console)
     : config_(config), console_(console), path_(config.run.dir) {
   make_directories(path_);
-  lock_ = try_lock(path_ / ".lock");
+  lock_ = try_lock(lock_path(path_));
   if (lock_.get() < 0) refuse("another job is using it");
 }
 
@@ -83,8 +85,7 @@ void RunFolder::compare(const Config& earlier, bool may_change_length) const {
   std::vector<std::string> allowed;
   std::vector<std::string> refused;
   for (const auto& [key, before, after] : differences(earlier.recipe(), config_.recipe())) {
-    const bool length = key == "solver.steps" || key == "solver.epochs";
-    (length && may_change_length ? allowed : refused)
+    (is_length(key) && may_change_length ? allowed : refused)
         .push_back(fmt::format("{} was {} and is now {}", key, before, after));
   }
   if (!refused.empty()) {
@@ -94,11 +95,33 @@ void RunFolder::compare(const Config& earlier, bool may_change_length) const {
   for (const std::string& change : allowed) console_.note("Changed: {}", change);
 }
 
+/// Those that do not decide the weights, and so are applied.
+void RunFolder::name_other_changes(const Outcome& start) const {
+  std::vector<Difference> changes;
+  if (const std::optional<Outcome> last = read_outcome(path_)) {
+    changes = {{"the number of ranks", std::to_string(last->ranks), std::to_string(start.ranks)},
+               {"the device", last->device, start.device}};
+  }
+  try {
+    std::ranges::copy(differences(load_yaml(config_path()), config_.resolved()),
+                      std::back_inserter(changes));
+  } catch (
+      const InputError&) {  // NOLINT(bugprone-empty-catch): the checkpoint is all that it needs.
+  }
+  for (const auto& [key, before, after] : changes) {
+    if (before != after && !is_length(key)) {
+      console_.note("Changed: {} was {} and is now {}", key, before, after);
+    }
+  }
+}
+
 void RunFolder::refuse(const std::string& reason) const {
   throw InputError("{}: {}; choose another run.dir", path_.string(), reason);
 }
 
-void RunFolder::begin(std::size_t checkpoint_bytes) {
+void RunFolder::begin(const Outcome& start, std::size_t checkpoint_bytes) {
+  if (start.step > 0) name_other_changes(start);
+  claim_ = std::make_unique<Claim>(path_, start, std::min(config_.run.stall_timeout / 10, 10.0));
   make_directories(checkpoints());
   // Set aside, so that they neither count among those kept nor get deleted.
   for (const Path& path : damaged_) fs::rename(path, Path(path) += ".damaged");
@@ -118,7 +141,13 @@ void RunFolder::begin(std::size_t checkpoint_bytes) {
                    fmt::format("{}\n{}", config_heading, to_yaml(config_.resolved())));
 }
 
+void RunFolder::save(const Path& path, const Safetensors& file) const {
+  claim_->check();
+  write_safetensors(path, file);
+}
+
 void RunFolder::save(Checkpoint checkpoint) const {
+  claim_->check();
   const Path path = checkpoint_path(checkpoints(), checkpoint.step);
   write_checkpoint(path, std::move(checkpoint));
   const std::vector<Path> all = list_checkpoints(checkpoints());

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "cluster/outcome.h"
 #include "core/console.h"
 #include "train/checkpoint.h"
 
@@ -16,10 +17,11 @@ class RunFolder {
 
   /// The newest sound checkpoint, if there is one. Throws if the folder holds a different run.
   std::optional<Checkpoint> find_resume_point(std::uint64_t dataset, Index total_steps);
-  /// Writes the config, and makes sure that a checkpoint will fit.
-  void begin(std::size_t checkpoint_bytes);
-
+  /// Claims the folder for the job, writes the config, and makes sure that a checkpoint will fit.
+  void begin(const Outcome& start, std::size_t checkpoint_bytes);
   void save(Checkpoint checkpoint) const;
+  void save(const Path& path, const Safetensors& file) const;
+  void settle(Outcome::State state, Index step) { claim_->settle(state, step); }
 
   Path model_path() const { return path_ / "model.safetensors"; }
   Path best_path() const { return path_ / "best.safetensors"; }
@@ -32,12 +34,14 @@ class RunFolder {
   std::optional<Checkpoint> newest_sound_checkpoint();
   void check_unsaved_results() const;
   void compare(const Config& earlier, bool may_change_length) const;
+  void name_other_changes(const Outcome& start) const;
   [[noreturn]] void refuse(const std::string& reason) const;
 
   const Config& config_;
   Console& console_;
   Path path_;
   Descriptor lock_;
+  std::unique_ptr<Claim> claim_;
   std::vector<Path> damaged_;
 };
 

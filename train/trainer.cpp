@@ -2,23 +2,29 @@
 
 #include <array>
 #include <cmath>
+#include <csignal>
 #include <optional>
 
 #include "comm/watchdog.h"
 #include "core/meter.h"
+#include "core/stop_signals.h"
 #include "core/text.h"
 #include "train/inference.h"
 #include "train/progress.h"
 #include "train/recorder.h"
-#include "train/stop_signals.h"
 
 namespace lockstep {
 namespace {
 
+/// Leaves an evaluation, on every rank at the same batch.
+struct Stop {};
+
 class Trainer {
  public:
-  Trainer(const Config& config, const Datasets& datasets, World& world, Console& console)
+  Trainer(const Config& config, const Datasets& datasets, Watchdog& watchdog, World& world,
+          Console& console)
       : config_(config),
+        watchdog_(watchdog),
         datasets_(datasets),
         world_(world),
         console_(console),
@@ -26,16 +32,19 @@ class Trainer {
         steps_(config.solver.total_steps(sampler_.steps_per_epoch())),
         device_(open_device(config.run.device, true, world, console)),
         plan_(plan_training(config, sampler_, datasets.type(), device_.reduces(), device_, world)),
-        recorder_(config, datasets, sampler_, plan_.solver, world, console),
+        recorder_(config, datasets, sampler_, plan_.solver, device_, world, console),
         replica_(std::move(plan_), *device_.backend),
         evaluator_(make_evaluator()),
         step_(recorder_.saved_step()),
-        watchdog_(world, config.run.stall_timeout),
+
         progress_(console, {step_, steps_}) {}
 
   ExitStatus run() {
+    if (world_.size() > 1) console_.note("Placement:\n{}", device_.placement);
     recorder_.restore(replica_);
-    if (unfinished()) {
+    // A stop may have cut it short.
+    if (step_ > 0 && !recorder_.began_evaluated()) evaluate_if_due(step_);
+    if (unfinished() && !stop_agreed_) {
       const Index first = step_;
       announce();
       run_steps();
@@ -45,22 +54,30 @@ class Trainer {
     }
     // Saved before the evaluation, so that nothing it meets can cost any training.
     save();
-    if (unfinished()) {
-      console_.note("Stopped on request at step {}; the same command continues", step_);
-      return ExitStatus::stopped;
-    }
+    if (unfinished()) return stop();
     if (step_ < steps_) {
       console_.note("Stopped early at step {}: no new best in {}", step_,
                     counted(config_.run.patience, "evaluation"));
     }
     recorder_.save_model(replica_);
-    if (evaluator_) console_.result("Test: {}", to_string(evaluate()));
+    if (evaluator_) {
+      const std::optional<Tally> tally = evaluate();
+      if (!tally) return stop();
+      console_.result("Test: {}", to_string(*tally));
+    }
+    recorder_.settle(Outcome::State::done, step_);
     recorder_.report_best(console_);
     console_.result("Model: {}", (Path(config_.run.dir) / "model.safetensors").string());
     return ExitStatus::done;
   }
 
  private:
+  ExitStatus stop() {
+    recorder_.settle(Outcome::State::stopped, step_);
+    console_.note("Stopped on request at step {}; the same command continues", step_);
+    return ExitStatus::stopped;
+  }
+
   bool unfinished() const { return step_ < steps_ && !recorder_.out_of_patience(); }
 
   /// In fp32 whatever the training's precision, so that it gives what `lockstep eval` does.
@@ -91,7 +108,6 @@ class Trainer {
   }
 
   void run_steps() {
-    catch_stop_signals();
     job_.emplace(Loader::Job{*datasets_.train, datasets_.training, sampler_,
                              device_.workers(config_.data.workers)});
     // A run of "endless" length must leave the loader room to count.
@@ -112,6 +128,7 @@ class Trainer {
       if (error.status() != ExitStatus::bad_input) throw;
       drain();
       save();
+      recorder_.wait_until_saved();
       throw;
     }
   }
@@ -119,21 +136,26 @@ class Trainer {
   /// A GPU has two passes queued, and the host waits for the older.
   void submit_step(Index step) {
     for (int pass = 0; pass < sampler_.passes(); ++pass) {
+      watchdog_.beat(Activity::reading, step_);
       world_.together([this] {
         const Stopwatch watch;
         feed_->fetch();
         seconds_waited_ += watch.seconds();
       });
+      watchdog_.beat(Activity::computing, step_);
       feed_->submit(learning_rate(step));
       if (feed_->full()) finish_pass();
     }
   }
 
+  void evaluate_if_due(Index step) {
+    if (!evaluator_ || step >= steps_ || !due(config_.run.eval_every, step)) return;
+    drain();
+    if (const auto tally = evaluate()) console_.note("step {}  test {}", step, to_string(*tally));
+  }
+
   void between_steps(Index step) {
-    if (evaluator_ && step < steps_ && due(config_.run.eval_every, step)) {
-      drain();
-      console_.note("step {}  test {}", step, to_string(evaluate()));
-    }
+    evaluate_if_due(step);
     if (save_agreed_ || due(config_.run.checkpoint_every, step)) {
       drain();
       save();
@@ -141,14 +163,14 @@ class Trainer {
   }
 
   void drain() {
-    while (feed_->in_flight() > 0) finish_pass();
+    while (feed_ && feed_->in_flight() > 0) finish_pass();
   }
 
   void finish_pass() {
     const PassResults results = feed_->collect();
     for (const Score& score : results.scores()) step_loss_ += score.loss;
     if (results.shard.pass + 1 == sampler_.passes()) finish_step(results);
-    watchdog_.beat(step_);
+    watchdog_.beat(Activity::computing, step_);
   }
 
   /// The one exchange also carries all that the ranks must decide together.
@@ -156,19 +178,23 @@ class Trainer {
     const Period& saves = config_.run.checkpoint_every;
     const bool save_wanted =
         saves.unit == Period::Unit::seconds && since_saved_.seconds() >= saves.amount;
-    std::array sums{std::exchange(step_loss_, 0), std::exchange(seconds_waited_, 0),
-                    stop_requested() ? 1.0 : 0.0, save_wanted ? 1.0 : 0.0};
+    std::array sums{std::exchange(step_loss_, 0),        std::exchange(seconds_waited_, 0),
+                    stop_requested() ? 1.0 : 0.0,        save_wanted ? 1.0 : 0.0,
+                    recorder_.write_ended() ? 1.0 : 0.0, results.solver->diverged ? 1.0 : 0.0};
     world_.sum(sums);
-    const auto [total_loss, total_wait, stops, saves_wanted] = sums;
+    const auto [total_loss, total_wait, stops, saves_wanted, written, diverged] = sums;
+    if (written > 0) recorder_.wait_until_saved();
     stop_agreed_ |= stops > 0;
     save_agreed_ |= saves_wanted > 0;
 
     const int samples = results.shard.global_rows;
     const double loss = total_loss / samples;
     ++step_;
-    if (!std::isfinite(loss)) {
-      throw SharedError(ExitStatus::failure, divergence("the loss", step_, recorder_.saved_step()));
+    if (!std::isfinite(loss) || diverged > 0) {
+      watchdog_.beat(Activity::saving, step_);
+      recorder_.diverge(std::isfinite(loss) ? "the gradients or the weights" : "the loss", step_);
     }
+
     progress_.add_step(step_, samples, loss, total_wait / world_.size());
     if (recorder_.metrics() != nullptr && (step_ == steps_ || due(config_.run.log_every, step_))) {
       StepReport report{step_, loss, learning_rate(step_ - 1), *results.solver};
@@ -177,21 +203,32 @@ class Trainer {
     }
   }
 
-  Tally evaluate() {
+  /// Gives nothing if a stop is asked for, which cannot wait for a large test set.
+  std::optional<Tally> evaluate() {
     const Stopwatch watch;
     Meter meter(console_, datasets_.test->size(), "evaluated");
-    const Tally tally = evaluator_->score([&](Index done) {
-      watchdog_.beat(step_);
-      meter.show(done);
-    });
+    Tally tally;
+    try {
+      tally = evaluator_->score([&](Index done) {
+        watchdog_.beat(Activity::evaluating, step_);
+        meter.show(done);
+        std::array stops{stop_requested() ? 1.0 : 0.0};
+        world_.sum(stops);
+        if (stops[0] > 0) throw Stop();
+      });
+    } catch (const Stop&) {
+      stop_agreed_ = true;
+      return std::nullopt;
+    }
+    watchdog_.beat(Activity::saving, step_);
     recorder_.add_evaluation(replica_, step_, tally);
     progress_.discount(watch.seconds());
     return tally;
   }
 
   void save() {
+    watchdog_.beat(Activity::saving, step_);
     recorder_.save_checkpoint(replica_, step_);
-    watchdog_.beat(step_);
     since_saved_.restart();
     save_agreed_ = false;
   }
@@ -206,6 +243,7 @@ class Trainer {
   }
 
   const Config& config_;
+  Watchdog& watchdog_;
   const Datasets& datasets_;
   World& world_;
   Console& console_;
@@ -219,7 +257,7 @@ class Trainer {
   std::optional<Loader::Job> job_;
   std::unique_ptr<Feed> feed_;
   Index step_;  ///< How many are finished.
-  Watchdog watchdog_;
+
   Progress progress_;
   Stopwatch since_saved_;
   double step_loss_ = 0;
@@ -235,16 +273,16 @@ ExitStatus train(Config config, World& world, Console& console) {
   if (has_steps && config.model.graph.parameter_count(false) == 0) {
     throw SharedError(ExitStatus::bad_input, "model: no layer has weights to train");
   }
-  const Datasets datasets = open_datasets(config, has_steps, world, console);
-  Trainer trainer(config, datasets, world, console);
-  try {
-    return trainer.run();
-  } catch (const SharedError&) {
-    throw;
-  } catch (const std::exception& error) {
-    // Before any destructor, which could wait for ever on a collective that is under way.
-    world.abort(error);
-  }
+  catch_stop_signals({SIGUSR1, SIGTERM});
+  catch_interrupts(false);
+  Watchdog watchdog(world, config.run.stall_timeout);
+  ExitStatus status = ExitStatus::done;
+  world.or_abort([&] {
+    const Datasets datasets = open_datasets(config, has_steps, world, console);
+    Trainer trainer(config, datasets, watchdog, world, console);
+    world.or_abort([&] { status = trainer.run(); });
+  });
+  return status;
 }
 
 }  // namespace lockstep

@@ -2,47 +2,27 @@
 
 #include <fmt/ranges.h>
 #include <openssl/evp.h>
-#include <spawn.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <array>
-#include <cstring>
 #include <memory>
 #include <vector>
 
 #include "core/error.h"
+#include "core/process.h"
 #include "data/create/gzip_reader.h"
 
 namespace lockstep {
 
-namespace {
-
-bool run_program(std::vector<std::string> words) {
-  std::vector<char*> arguments;
-  arguments.reserve(words.size() + 1);
-  for (std::string& word : words) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
-
-  pid_t child = 0;
-  const int error = posix_spawnp(&child, arguments[0], nullptr, nullptr, arguments.data(), environ);
-  if (error != 0) throw Failure("cannot run {}: {}", words[0], std::strerror(error));
-  int status = 0;
-  return waitpid(child, &status, 0) == child && status == 0;
-}
-
-}  // namespace
-
 void download(const std::string& url, const Path& file) {
-  if (!run_program({"curl", "--fail", "--silent", "--show-error", "--location", "--retry", "2",
-                    "--globoff", "--output", file, "--url", url})) {
+  if (run_program({"curl", "--fail", "--silent", "--show-error", "--location", "--retry", "2",
+                   "--globoff", "--output", file, "--url", url}) != 0) {
     throw Failure("cannot download {}; --mirror takes another address or a folder", url);
   }
 }
 
 void unpack(const Path& archive, const Path& folder) {
-  if (!run_program({"tar", "--extract", "--no-same-owner", "--file",
-                    std::filesystem::absolute(archive), "--directory", folder})) {
+  if (run_program({"tar", "--extract", "--no-same-owner", "--file",
+                   std::filesystem::absolute(archive), "--directory", folder}) != 0) {
     throw Failure("cannot unpack {}", archive.string());
   }
 }

@@ -157,6 +157,11 @@ class CpuBackend final : public Backend {
 
 }  // namespace
 
+std::string cpu_libraries() {
+  const dnnl::version_t& version = *dnnl::version();
+  return fmt::format("oneDNN {}.{}.{}", version.major, version.minor, version.patch);
+}
+
 std::unique_ptr<Backend> make_cpu_backend(int threads, Collective* collective) {
   return std::make_unique<CpuBackend>(threads, collective);
 }

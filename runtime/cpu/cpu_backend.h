@@ -11,4 +11,7 @@ namespace lockstep {
 /// null if no allreduce will run.
 std::unique_ptr<Backend> make_cpu_backend(int threads, Collective* collective = nullptr);
 
+/// With their versions.
+std::string cpu_libraries();
+
 }  // namespace lockstep

@@ -1,5 +1,6 @@
 // The ops that turn gradients into new weights.
 #include <array>
+#include <atomic>
 #include <numeric>
 
 #include "runtime/bindings.h"
@@ -47,10 +48,11 @@ void squares_loop(const TensorNorms& op, const Addresses& at, Range pieces) {
 void update_loop(const Update& op, const Addresses& at, Range pieces) {
   const UpdateArrays all = update_arrays(op, at);
   if (all.solver->skipped && all.direction == nullptr) return;
+  Vector flaws = hn::Zero(floats);  // x - x is 0 for any finite x.
   for (Index i = pieces.begin; i < pieces.end; ++i) {
     const Piece piece = all.pieces[i];
     const StepFactors factors = all.factors(piece.tensor);
-    for_each_chunk({piece.begin, piece.begin + piece.size}, [=](auto chunk) HWY_ATTR {
+    for_each_chunk({piece.begin, piece.begin + piece.size}, [=, &flaws](auto chunk) HWY_ATTR {
       Vector first = chunk.load_or_zero(all.first);
       Vector second = chunk.load_or_zero(all.second);
       Vector weight = chunk.load(all.weight);
@@ -58,6 +60,7 @@ void update_loop(const Update& op, const Addresses& at, Range pieces) {
           step_direction(all.rule, factors, chunk.load(all.gradient), weight, first, second);
       if (all.direction != nullptr) return chunk.store(direction, all.direction);
       weight = weight - splat(weight, factors.rate) * direction;
+      flaws = flaws + hn::IfThenElseZero(chunk.used(), weight - weight);
       chunk.store(weight, all.weight);
       if (all.first != nullptr) chunk.store(first, all.first);
       if (all.second != nullptr) chunk.store(second, all.second);
@@ -66,6 +69,7 @@ void update_loop(const Update& op, const Addresses& at, Range pieces) {
       }
     });
   }
+  if (hn::ReduceSum(floats, flaws) != 0) std::atomic_ref(all.solver->diverged) = true;
 }
 
 }  // namespace

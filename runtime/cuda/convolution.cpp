@@ -139,6 +139,8 @@ std::shared_ptr<fe::graph::Graph> Cudnn::Target::plan(const ConvTask& task) cons
   return graph;
 }
 
+std::size_t Cudnn::version() { return cudnnGetVersion(); }
+
 Kernel Cudnn::prepare(const ConvTask& task, cudaStream_t stream) const {
   std::shared_ptr<fe::graph::Graph>& graph = target_->plans[key_of(task)];
   if (!graph) graph = target_->plan(task);

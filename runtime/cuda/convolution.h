@@ -41,6 +41,8 @@ class Cudnn {
   /// For a GPU that is not there, described by cuDNN's JSON. Its kernels cannot run.
   Cudnn(const std::string& properties, int sm_version);
 
+  static std::size_t version();
+
   Kernel prepare(const ConvTask& task, cudaStream_t stream) const;
 
  private:

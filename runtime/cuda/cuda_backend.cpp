@@ -193,6 +193,15 @@ class CudaBackend final : public Backend {
 
 }  // namespace
 
+std::string library_versions() {
+  int driver = 0;
+  int runtime = 0;
+  check(cudaDriverGetVersion(&driver));
+  check(cudaRuntimeGetVersion(&runtime));
+  return fmt::format("CUDA driver {}, runtime {}; cuBLASLt {}; cuDNN {}", driver, runtime,
+                     cublasLtGetVersion(), Cudnn::version());
+}
+
 std::unique_ptr<Backend> make_cuda_backend(std::unique_ptr<StreamCollective> collective) {
   return std::make_unique<CudaBackend>(std::move(collective));
 }

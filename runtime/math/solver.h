@@ -56,6 +56,7 @@ struct SolverState {
   Index updates = 0;  ///< Steps that were not skipped.
   Index steps_at_scale = 0;
   float loss_scale = 1;
+  bool diverged = false;  ///< An update has left a weight that is not finite.
 
   // Of the latest step.
   bool skipped = false;
@@ -120,7 +121,7 @@ struct StepFactors {
 struct UpdateArrays {
   SolverRule rule;
   const StepState* state;
-  const SolverState* solver;
+  SolverState* solver;
   const TensorRule* tensors;
   const Piece* pieces;
   const float* gradient;

@@ -63,6 +63,7 @@ struct Update {
     Access all{changed, direction ? std::vector{direction.part(floats)} : changed};
     all.reads.insert(all.reads.end(), {state, solver, tensors, pieces, gradient.part(floats),
                                        weight_norms, step_norms});
+    all.writes.push_back(solver);
     return all;
   }
 };

@@ -1,10 +1,19 @@
 import pytest
-from helpers import CONFIG, make_dataset, random_samples
+from helpers import CONFIG, make_dataset, random_samples, started
 
 
 @pytest.fixture(autouse=True)
 def _in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def _nothing_left_running():
+    yield
+    while started:
+        process = started.pop()
+        process.kill()
+        process.wait()
 
 
 @pytest.fixture

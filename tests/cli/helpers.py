@@ -42,14 +42,18 @@ run:
 """
 
 
-def command(arguments, ranks=None):
+# Long enough for a test to act in the middle.
+LONG = ["solver.steps=2500", "run.checkpoint_every=100", "run.threads=1"]
+
+
+def command(arguments, ranks=None, inside=()):
     launcher = ["mpirun", "--oversubscribe", "-n", str(ranks)] if ranks else []
-    return [*launcher, "lockstep", *map(str, arguments)]
+    return [*inside, *launcher, "lockstep", *map(str, arguments)]
 
 
-def lockstep(*arguments, ranks=None, status=0, **options):
+def lockstep(*arguments, ranks=None, inside=(), status=0, **options):
     result = subprocess.run(
-        command(arguments, ranks),
+        command(arguments, ranks, inside),
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,
@@ -64,21 +68,75 @@ def train(*overrides, **options):
     return lockstep("train", "job.yaml", *overrides, **options)
 
 
+started = []
+
+
+def start(*arguments, ranks=None, inside=(), **options):
+    """Its standard error goes to the file `log`."""
+    with Path("log").open("w") as log:
+        process = subprocess.Popen(
+            command(arguments, ranks, inside),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=log,
+            **options,
+        )
+    started.append(process)
+    return process
+
+
 def start_training(*overrides, ranks=None):
     """Returns once a few steps are logged."""
-    process = subprocess.Popen(
-        command(["train", "job.yaml", *overrides], ranks),
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=Path("log").open("w"),  # noqa: SIM115
-    )
-    log = Path("out/metrics.jsonl")
-    deadline = time.monotonic() + 60
-    while not (log.exists() and log.read_text().count("\n") >= 7):
-        assert process.poll() is None, Path("log").read_text()
-        assert time.monotonic() < deadline
-        time.sleep(0.002)
+    process = start("train", "job.yaml", *overrides, ranks=ranks)
+    wait_for_steps(7)
     return process
+
+
+def wait_until(condition, seconds=60, pause=0.005):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        ended = started and started[-1].poll() is not None and started[-1].returncode == 2
+        assert not ended, Path("log").read_text()
+        assert time.monotonic() < deadline, Path("log").exists() and Path("log").read_text()[-2000:]
+        time.sleep(pause)
+
+
+def logged_steps():
+    log = Path("out/metrics.jsonl")
+    return log.read_text().count('"train"') if log.exists() else 0
+
+
+def wait_for_steps(count):
+    wait_until(lambda: logged_steps() >= count)
+
+
+def children_of(pid):
+    tasks = Path(f"/proc/{pid}/task").glob("*/children")
+    return [int(child) for task in tasks for child in task.read_text().split()]
+
+
+def rank_process(mpirun, rank):
+    mark = f"\0PMIX_RANK={rank}\0".encode()
+    (pid,) = (p for p in children_of(mpirun.pid) if mark in Path(f"/proc/{p}/environ").read_bytes())
+    return pid
+
+
+def outcome(folder="out"):
+    record = Path(folder, "outcome.json")
+    return json.loads(record.read_text()) if record.exists() else {}
+
+
+def checkpoints(folder="out"):
+    return sorted(Path(folder, "checkpoints").glob("*.safetensors"))
+
+
+def assert_as_unbroken(*overrides, ranks=None):
+    """The run in `out` has the bits and the log of one that nothing disturbed."""
+    train(*overrides, "run.dir=unbroken", "run.checkpoint_every=1h", ranks=ranks)
+    assert model_bytes("out") == model_bytes("unbroken")
+    for split in ("train", "test"):
+        found, expected = (metrics(folder, split) for folder in ("out", "unbroken"))
+        assert [(e["step"], e["loss"]) for e in found] == [(e["step"], e["loss"]) for e in expected]
 
 
 def error_of(*arguments, status=2, **options):

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import (
+    assert_as_unbroken,
     error_of,
     evaluate,
     lockstep,
@@ -14,16 +15,21 @@ from helpers import (
     make_dataset,
     metrics,
     model_bytes,
+    rank_process,
+    start,
     start_training,
     train,
+    wait_for_steps,
     weights,
 )
 from safetensors.numpy import save_file
 
 pytestmark = pytest.mark.usefixtures("job")
 
+UNBOUND = ["mpirun", "-n", "2", "--bind-to", "none"]
 
-@pytest.mark.parametrize("ranks", [1, 2, 3, 4])
+
+@pytest.mark.parametrize("ranks", [1, 2, 3, 4, 16])
 def test_any_rank_count_trains_alike(ranks):
     # Each checkpoint also compares a hash of every replica's weights, and fails on a mismatch.
     train("run.dir=alone")
@@ -86,23 +92,21 @@ def test_a_foreign_launcher_is_refused_before_anything_is_written():
     assert not Path("out").exists()
 
 
-def ranks_of(launcher):
-    tasks = Path(f"/proc/{launcher.pid}/task").glob("*/children")
-    return [int(pid) for task in tasks for pid in task.read_text().split()]
-
-
-def test_a_signal_to_one_rank_saves_and_stops_them_all():
+@pytest.mark.parametrize("how", [signal.SIGUSR1, signal.SIGTERM])
+def test_a_signal_to_one_rank_saves_and_stops_them_all(how):
     process = start_training("solver.steps=1e6", "run.checkpoint_every=1h", ranks=2)
-    os.kill(ranks_of(process)[-1], signal.SIGUSR1)
+    os.kill(rank_process(process, 1), how)
     assert process.wait(60) == 75
     steps = f"solver.steps={len(losses('out')) + 5}"
     assert "Resuming" in train(steps, ranks=2).stderr
-    train(steps, "run.dir=unbroken", "run.checkpoint_every=1h", ranks=2)
-    assert model_bytes("out") == model_bytes("unbroken")
+    assert_as_unbroken(steps, ranks=2)
 
 
-def test_a_stalled_rank_ends_the_job():
-    process = start_training("solver.steps=1e6", "run.stall_timeout=2s", ranks=2)
-    os.kill(ranks_of(process)[-1], signal.SIGSTOP)
-    assert process.wait(60) == 1
-    assert "no progress for 2.0s" in Path("log").read_text()
+def test_unbound_ranks_take_cores_of_their_own():
+    if "(1 thread" in train("run.dir=alone").stderr:
+        pytest.skip("needs two cores")
+    mpirun = start("train", "job.yaml", "solver.steps=1e6", inside=UNBOUND)
+    wait_for_steps(1)
+    first, second = (os.sched_getaffinity(rank_process(mpirun, rank)) for rank in (0, 1))
+    assert not first & second
+    assert f"rank 1 (cores {min(second)}" in Path("log").read_text()

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import yaml
 from helpers import (
+    checkpoints,
     error_of,
     evaluate,
     files_in,
@@ -24,10 +25,6 @@ from helpers import (
 from safetensors.numpy import save_file
 
 pytestmark = pytest.mark.usefixtures("job")
-
-
-def checkpoints(folder="out"):
-    return sorted(Path(folder, "checkpoints").glob("*.safetensors"))
 
 
 def test_a_run_leaves_its_files():
@@ -68,7 +65,9 @@ def test_resumed_equals_unbroken(ranks):
 def test_resuming_on_another_rank_count():
     train("run.dir=unbroken")
     train("solver.steps=6", ranks=2)
-    train(ranks=4)
+    log = train("run.keep_checkpoints=9", ranks=4).stderr
+    assert "Changed: the number of ranks was 2 and is now 4" in log
+    assert "Changed: run.keep_checkpoints was 3 and is now 9" in log
     assert losses("out") == pytest.approx(losses("unbroken"), abs=1e-5)
 
 

@@ -51,6 +51,7 @@ struct UpdateBody : UpdateArrays {
     }
     const float new_weight = weight[i] - own.rate * way;
     weight[i] = new_weight;
+    if (!std::isfinite(new_weight)) solver->diverged = true;
     if (first != nullptr) first[i] = new_first;
     if (second != nullptr) second[i] = new_second;
     if (average != nullptr) average[i] = scalar::towards(average[i], new_weight, own.average_gain);
