@@ -56,7 +56,8 @@ class Hosts:
         self.reach = Path("reach").resolve()
         self.reach.write_text(
             '#!/bin/sh\nwhile [ "${1#-}" != "$1" ]; do shift; done; host=$1; shift\n'
-            'exec ip netns exec "$host" unshare -u sh -c "hostname $host\n'
+            'exec env -i PATH=/usr/sbin:/usr/bin HOME="$HOME" \\\n'
+            'ip netns exec "$host" unshare -u sh -c "hostname $host\n'
             f'mount --bind {Path("hosts").resolve()} /etc/hosts; $*"\n'
         )
         self.reach.chmod(0o755)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from helpers import ROOT, lockstep
+from machines import Hosts
 
 GLIBC = re.compile(r"(ld-linux.*|lib(c|m|dl|rt|util|pthread|resolv))\.so")
 
@@ -55,6 +56,16 @@ def test_it_trains_on_two_ranks(bundle):
     result = without_checkout(f"{bundle}/bin/mpirun --oversubscribe -n 2 lockstep train job.yaml")
     assert result.returncode == 0, result.stderr
     assert "2 ranks on cpu" in result.stderr
+
+
+@pytest.mark.usefixtures("job")
+def test_it_launches_on_two_hosts(bundle):
+    with Hosts() as hosts:
+        Path("cluster.yaml").write_text(f"hosts: {hosts.names}\nssh: {hosts.reach}\nrestarts: 0")
+        launch = [f"{bundle}/bin/lockstep", "launch", "job.yaml", "--cluster", "cluster.yaml"]
+        result = without_checkout(shlex.join(hosts.on_first() + launch), PATH="/usr/sbin:/usr/bin")
+    assert result.returncode == 0, result.stderr
+    assert f"{hosts.names[1]}: rank 1" in result.stderr
 
 
 def test_its_gpu_check_passes_on_the_cpu(bundle):
