@@ -1,7 +1,10 @@
 """Runs programs for the benchmarks."""
 
 import json
+import math
 import os
+import random
+import struct
 import subprocess
 import sys
 import tempfile
@@ -57,3 +60,24 @@ def peak_mebibytes(*command: object) -> float:
         timed, env=PLAIN_ENVIRONMENT, capture_output=True, text=True, check=True
     )
     return int(result.stderr.split()[-1]) / 1024
+
+
+def make_noise_dataset(path: Path, records: int, shape: list[int]) -> None:
+    """An LMDB of random bytes in ten classes."""
+    noise = random.Random(1)
+    with tempfile.TemporaryDirectory() as folder:
+        images, labels = Path(folder, "images"), Path(folder, "labels")
+        header = struct.pack(f">HBB{len(shape) + 1}I", 0, 8, len(shape) + 1, records, *shape)
+        images.write_bytes(header + noise.randbytes(records * math.prod(shape)))
+        classes = bytes(noise.randrange(10) for _ in range(records))
+        labels.write_bytes(struct.pack(">HBBI", 0, 8, 1, records) + classes)
+        lockstep("data", "create", path, "--idx", images, labels)
+
+
+def row(*cells: str | float | None) -> str:
+    """Of a Markdown table."""
+    texts = (
+        f"{cell:,.{0 if cell > 1000 else 1}f}" if isinstance(cell, float) else str(cell or "")
+        for cell in cells
+    )
+    return f"| {' | '.join(texts)} |"

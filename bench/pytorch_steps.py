@@ -7,59 +7,17 @@ import argparse
 import itertools
 import statistics
 import sys
-import time
-from collections.abc import Callable
 from pathlib import Path
 
 import torch
 from program import (
     CONFIGS,
-    Settings,
     peak_mebibytes,
     report,
     resolved,
     restart_with_fast_allocator,
 )
-from torch_model import Network
-from torch_solver import make_optimizer
-
-Timer = Callable[[float], float]
-
-
-def pytorch_timer(config: Settings, compiled: bool, channels_last: bool) -> Timer:
-    batch = config["solver"]["batch_size"]
-    network = Network(config["model"])
-    images = torch.rand(4, batch, *config["model"]["input"])
-    labels = torch.randint(network.classes, (4, batch))
-    batches = list(zip(images, labels, strict=True))
-    if channels_last and images.dim() == 5:
-        network = network.to(memory_format=torch.channels_last)
-        batches = [(x.contiguous(memory_format=torch.channels_last), y) for x, y in batches]
-    optimizer = make_optimizer(network, config)
-    mixed = config["run"]["precision"] == "bf16"
-
-    def eager_loss(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
-        if not mixed:
-            return torch.nn.functional.cross_entropy(network(x), y)
-        with torch.autocast("cpu", torch.bfloat16):
-            return torch.nn.functional.cross_entropy(network(x), y)
-
-    loss = torch.compile(eager_loss, dynamic=False) if compiled else eager_loss
-
-    def run_for(seconds: float, least_steps: int) -> float:
-        steps, start = 0, time.perf_counter()
-        while steps < least_steps or time.perf_counter() - start < seconds:
-            optimizer.zero_grad()
-            loss(*batches[steps % len(batches)]).backward()
-            optimizer.step()
-            steps += 1
-        return float(steps * batch / (time.perf_counter() - start))
-
-    def warm_up_and_run(seconds: float) -> float:
-        run_for(seconds / 5, 1)
-        return run_for(seconds, 3)
-
-    return warm_up_and_run
+from torch_steps import pytorch_timer
 
 
 def overrides_of(options: argparse.Namespace) -> list[str]:

@@ -14,6 +14,13 @@
 namespace lockstep {
 namespace {
 
+// NOLINTNEXTLINE(readability-non-const-parameter): MPI's signature.
+void add_bfloat16(void* terms, void* sums, int* count, MPI_Datatype* /*type*/) {
+  const Array term{terms, DataType::bfloat16};
+  const Array sum{sums, DataType::bfloat16};
+  for (Index i = 0, size = *count; i < size; ++i) sum.set(i, sum[i] + term[i]);
+}
+
 /// A persistent request: MPI builds the schedule and its buffers once.
 class MpiSum final : public Reduction {
  public:
@@ -21,13 +28,20 @@ class MpiSum final : public Reduction {
     if (!std::in_range<int>(values.count)) {
       throw InputError("a layer has {} parameters, more than MPI can reduce", values.count);
     }
-    check_mpi(MPI_Allreduce_init(MPI_IN_PLACE, values.data, static_cast<int>(values.count),
-                                 values.type == DataType::float64 ? MPI_DOUBLE : MPI_FLOAT, MPI_SUM,
-                                 ranks, MPI_INFO_NULL, &request_));
+    MPI_Datatype type = values.type == DataType::float64 ? MPI_DOUBLE : MPI_FLOAT;
+    if (values.type == DataType::bfloat16) {
+      type = MPI_UINT16_T;
+      check_mpi(MPI_Op_create(add_bfloat16, 1, &add_));
+    }
+    check_mpi(MPI_Allreduce_init(MPI_IN_PLACE, values.data, static_cast<int>(values.count), type,
+                                 add_, ranks, MPI_INFO_NULL, &request_));
   }
   MpiSum(const MpiSum&) = delete;
   MpiSum& operator=(const MpiSum&) = delete;
-  ~MpiSum() override { MPI_Request_free(&request_); }
+  ~MpiSum() override {
+    MPI_Request_free(&request_);
+    if (add_ != MPI_SUM) MPI_Op_free(&add_);
+  }
 
   void start() override { check_mpi(MPI_Start(&request_)); }
 
@@ -42,6 +56,7 @@ class MpiSum final : public Reduction {
   }
 
  private:
+  MPI_Op add_ = MPI_SUM;
   MPI_Request request_ = MPI_REQUEST_NULL;
 };
 

@@ -15,6 +15,11 @@ void check(ncclResult_t status, std::source_location caller = std::source_locati
   cuda::fail("NCCL", complaint.c_str(), caller);
 }
 
+ncclDataType_t type_of(DataType type) {
+  if (type == DataType::bfloat16) return ncclBfloat16;
+  return type == DataType::float64 ? ncclFloat64 : ncclFloat32;
+}
+
 class NcclCollective final : public cuda::StreamCollective {
  public:
   NcclCollective(const std::string& id, int rank, int ranks) {
@@ -25,8 +30,7 @@ class NcclCollective final : public cuda::StreamCollective {
 
   Launch plan_sum(const Summands& values, cudaStream_t stream) override {
     return [values, stream, communicator = communicator_.get()] {
-      check(ncclAllReduce(values.data, values.data, values.count,
-                          values.type == DataType::float64 ? ncclFloat64 : ncclFloat32, ncclSum,
+      check(ncclAllReduce(values.data, values.data, values.count, type_of(values.type), ncclSum,
                           communicator, stream));
     };
   }

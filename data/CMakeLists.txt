@@ -10,7 +10,7 @@ target_link_libraries(lockstep_datum PUBLIC protobuf::libprotobuf-lite)
 lockstep_library(data
   SOURCES augmentation.cpp dataset.cpp dataset_writer.cpp draws.cpp fault_guard.cpp lmdb_reader.cpp
           lmdb_writer.cpp loader.cpp mean_file.cpp picture_files.cpp record.cpp sample_maker.cpp
-          sampler.cpp
+          sampler.cpp shelf.cpp
           create/catalog.cpp create/cifar.cpp create/download.cpp create/gzip_reader.cpp
           create/idx.cpp create/listing.cpp create/picture_list.cpp create/pictures.cpp
           pictures/color.cpp pictures/cutter.cpp pictures/decoder.cpp pictures/jpeg.cpp

@@ -57,6 +57,7 @@ struct Augmentation {
   void validate(const Shape& input, const std::string& place) const;
 
   bool mixes() const { return mixup > 0 || cutmix > 0; }
+  bool only_moves_pixels() const { return !jitter && !erasing.enabled && !mixes(); }
   bool any() const {
     return resized_crop.enabled || crop || flip || jitter || erasing.enabled || mixes();
   }

@@ -68,12 +68,21 @@ void Loader::fill(SampleMaker& maker, Index pass, int part) const {
   const Range rows = share_of(std::ssize(batch.rows), part, parts_);
   for (auto row = static_cast<int>(rows.begin); row < rows.end; ++row) {
     const std::span<std::byte> pixels = batch.pixels.subspan(row * row_bytes, row_bytes);
-    if (row < shard.rows) {
+    if (row < shard.rows && job_.shelf != nullptr) {
+      const Index sample = sampler.sample(shard, row);
+      batch.rows[row] =
+          maker.describe(sample, shard.epoch, job_.shelf->pictures[sample], batch.cuts[row]);
+    } else if (row < shard.rows && !batch.cuts.empty()) {
+      batch.rows[row] =
+          maker.stage(sampler.sample(shard, row), shard.epoch, pixels, batch.cuts[row]);
+      batch.cuts[row].offset = static_cast<Index>(row * row_bytes);
+    } else if (row < shard.rows) {
       const Index partner =
           job_.preparation.augmentation.mixes() ? sampler.partner(shard, row) : -1;
       batch.rows[row] = maker.make(sampler.sample(shard, row), partner, shard.epoch, pixels);
     } else {
       batch.rows[row] = {};
+      if (!batch.cuts.empty()) batch.cuts[row] = {};
       std::ranges::fill(pixels, std::byte{0});
     }
   }

@@ -18,6 +18,7 @@ namespace lockstep {
 struct BatchMemory {
   std::span<RowInfo> rows;
   std::span<std::byte> pixels;
+  std::span<PictureCut> cuts{};  ///< If there are any, the device makes the rows.
 };
 
 /// Reads batches ahead of their use, into a ring of the caller's memory.
@@ -28,6 +29,7 @@ class Loader {
     Preparation preparation;
     Sampler sampler;
     int workers = 0;  ///< With none, `wait` does the reading.
+    const Shelf* shelf = nullptr;
   };
 
   /// Pass p goes into slot p % slots.size(). The job must outlive the loader.

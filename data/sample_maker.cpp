@@ -29,6 +29,13 @@ Placement placement_of(const Box& part, const Box& whole) {
           share(part.rows.size(), whole.rows), share(part.columns.size(), whole.columns)};
 }
 
+AxisCut axis_cut(Range bounds, Range size, Range window) {
+  const double step = static_cast<double>(bounds.size()) / static_cast<double>(size.size());
+  return {bounds,
+          {static_cast<double>(bounds.begin), step, static_cast<int>(size.size())},
+          window.begin};
+}
+
 /// The picture's size once resized. It grows further if it would not cover the input.
 Box covering_size(Extent picture, Extent input, const std::vector<int>& resize) {
   if (!resize.empty()) {
@@ -155,11 +162,10 @@ RowInfo SampleMaker::make_unmixed(Index sample, Index epoch, std::uint8_t* out) 
     const Index plane = input_.extent.area() * static_cast<Index>(size_of(record.type));
     std::swap_ranges(out, out + plane, out + 2 * plane);
   }
-  if (augmentation_.flip && draws("flip", sample, epoch).chance(0.5)) {
+  if (flips(sample, epoch, info.placement)) {
     for_each_run(input_, Box::of(input_.extent), [&](Index /*channel*/, Index at, Index count) {
       std::reverse(out + at, out + at + count);
     });
-    info.placement.left += std::exchange(info.placement.width, -info.placement.width);
   }
   if (augmentation_.jitter) jitter(draws("jitter", sample, epoch), out);
   if (augmentation_.erasing.enabled) {
@@ -175,16 +181,56 @@ RowInfo SampleMaker::make_unmixed(Index sample, Index epoch, std::uint8_t* out) 
   return info;
 }
 
-Placement SampleMaker::frame(const Record& record, Draws draws, std::uint8_t* out) {
-  const Extent picture = cutter_.open(record);
-  const Framing& framing = preparation_.framing;
+bool SampleMaker::flips(Index sample, Index epoch, Placement& placement) const {
+  if (!augmentation_.flip || !draws("flip", sample, epoch).chance(0.5)) return false;
+  placement.left += std::exchange(placement.width, -placement.width);
+  return true;
+}
+
+RowInfo SampleMaker::describe(Index sample, Index epoch, const Shelf::Picture& picture,
+                              PictureCut& cut) const {
+  const Frame chosen = choose_frame(picture.extent, draws("frame", sample, epoch));
+  RowInfo info{.label = picture.label, .placement = chosen.placement};
+  cut = {picture.offset,
+         picture.extent,
+         axis_cut(chosen.bounds.rows, chosen.size.rows, chosen.window.rows),
+         axis_cut(chosen.bounds.columns, chosen.size.columns, chosen.window.columns),
+         flips(sample, epoch, info.placement),
+         input_.channels == 3 && opposite(source_.raw_order(), preparation_.framing.order)};
+  return info;
+}
+
+RowInfo SampleMaker::stage(Index sample, Index epoch, std::span<std::byte> room, PictureCut& cut) {
+  auto* out = reinterpret_cast<std::uint8_t*>(room.data());
+  if (const Record record = read(sample); !record.encoded && augmentation_.padding == 0) {
+    const RowInfo info = describe(sample, epoch, {0, record.shape.extent, record.label}, cut);
+    const auto narrow = [this](AxisCut& axis, Index count) {
+      const Range seen = axis.resized.reach({axis.first, axis.first + count}, axis.bounds,
+                                            preparation_.framing.interpolation);
+      axis.resized.start -= static_cast<double>(seen.begin);
+      axis.bounds = {0, seen.size()};
+      return seen;
+    };
+    const Box box{narrow(cut.down, input_.extent.height), narrow(cut.across, input_.extent.width)};
+    cut.picture = box.extent();
+    if (cut.picture.area() * input_.channels <= std::ssize(room)) {
+      const auto* bytes = reinterpret_cast<const std::uint8_t*>(record.pixels.data());
+      Pixels::planar(bytes, record.shape).part(box).copy_planar(out);
+      return info;
+    }
+  }
+  const auto [rows, columns] = Box::of(input_.extent);
+  cut = {0, input_.extent, axis_cut(rows, rows, rows), axis_cut(columns, columns, columns)};
+  return make_unmixed(sample, epoch, out);
+}
+
+SampleMaker::Frame SampleMaker::choose_frame(Extent picture, Draws draws) const {
   if (augmentation_.resized_crop.enabled) {
     const Box box = draws.crop_box(augmentation_.resized_crop, picture);
-    cutter_.cut(Cut::resized(box, input_.extent), input_.channels, framing.interpolation, out);
-    return placement_of(box, Box::of(picture));
+    return {box, Box::of(input_.extent), Box::of(input_.extent),
+            placement_of(box, Box::of(picture))};
   }
-
-  const Box size = covering_size(picture, input_.extent, framing.resize);
+  const Box size = covering_size(picture, input_.extent, preparation_.framing.resize);
   const Index padding = augmentation_.crop ? augmentation_.padding : 0;
   const auto along = [&](Range all, Index wanted) {
     const Index spare = all.size() - wanted;
@@ -195,12 +241,21 @@ Placement SampleMaker::frame(const Record& record, Draws draws, std::uint8_t* ou
   };
   const Box window{along(size.rows, input_.extent.height),
                    along(size.columns, input_.extent.width)};
-  if (padding > 0) {
-    crop_padded(picture, size, window, out);
+  return {Box::of(picture), size, window, placement_of(window, size)};
+}
+
+Placement SampleMaker::frame(const Record& record, Draws draws, std::uint8_t* out) {
+  const Extent picture = cutter_.open(record);
+  const Frame chosen = choose_frame(picture, draws);
+  if (augmentation_.crop && augmentation_.padding > 0) {
+    crop_padded(picture, chosen.size, chosen.window, out);
   } else {
-    cutter_.cut(Cut::window_of(picture, size, window), input_.channels, framing.interpolation, out);
+    cutter_.cut(augmentation_.resized_crop.enabled
+                    ? Cut::resized(chosen.bounds, input_.extent)
+                    : Cut::window_of(picture, chosen.size, chosen.window),
+                input_.channels, preparation_.framing.interpolation, out);
   }
-  return placement_of(window, size);
+  return chosen.placement;
 }
 
 void SampleMaker::crop_padded(Extent picture, const Box& size, const Box& window,

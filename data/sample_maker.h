@@ -33,6 +33,18 @@ struct Preparation {
   Random random = Random();
 };
 
+/// Where the pictures lie of a source that a device holds whole.
+struct Shelf {
+  struct Picture {
+    Index offset;
+    Extent extent;
+    std::int32_t label;
+  };
+
+  std::vector<Picture> pictures;
+  std::size_t bytes = 0;
+};
+
 /// Makes rows of a batch, for one thread. Its draws depend only on the seed, the epoch and the
 /// sample's number.
 class SampleMaker {
@@ -40,11 +52,22 @@ class SampleMaker {
   SampleMaker(const Source& source, const Preparation& preparation);
 
   /// Throws if the sample does not suit the model, as far as that shows without decoding it.
-  void check(Index sample) { read(sample); }
+  Record read(Index sample);
   /// `partner` is the sample that mixup or cutmix may blend in, or -1.
   RowInfo make(Index sample, Index partner, Index epoch, std::span<std::byte> out);
 
+  // These leave the work to a device. They suit an augmentation that only moves pixels.
+  RowInfo describe(Index sample, Index epoch, const Shelf::Picture& picture, PictureCut& cut) const;
+  /// Puts into `room` just the part of the picture that the cut needs, or if that cannot be, the
+  /// finished row.
+  RowInfo stage(Index sample, Index epoch, std::span<std::byte> room, PictureCut& cut);
+
  private:
+  /// The part of a picture within `bounds` is resized to `size`, of which the input is a `window`.
+  struct Frame {
+    Box bounds, size, window;
+    Placement placement;
+  };
   /// A sample before mixing. Partners are neighbours in a batch, so each is made only once.
   struct Unmixed {
     Index sample = -1;
@@ -53,7 +76,8 @@ class SampleMaker {
     std::vector<std::uint8_t> pixels;
   };
 
-  Record read(Index sample);
+  Frame choose_frame(Extent picture, Draws draws) const;
+  bool flips(Index sample, Index epoch, Placement& placement) const;
   Draws draws(std::string_view purpose, Index sample, Index epoch) const;
   RowInfo make_unmixed(Index sample, Index epoch, std::uint8_t* out);
   const Unmixed& unmixed(Index wanted, Index epoch, Index keep);

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <functional>
 #include <limits>
+#include <map>
 #include <nlohmann/json.hpp>
 
 #include "core/stopwatch.h"
@@ -9,6 +10,7 @@
 #include "launch/commands.h"
 #include "train/datasets.h"
 #include "train/feed.h"
+#include "train/profile.h"
 #include "train/replica.h"
 
 namespace lockstep {
@@ -18,11 +20,14 @@ struct Measurement {
   Index steps = 0;
   double samples = 0;
   double seconds = 0;
+  std::size_t device_bytes = 0;
+  std::vector<OpProfile> ops{};
 };
 
 /// Warms up for a fifth of the time, then measures.
-Measurement measure(double seconds, const Sampler& sampler, World& world,
-                    const std::function<void(Index)>& run_pass) {
+Measurement measure(
+    double seconds, const Sampler& sampler, World& world,
+    const std::function<void(Index)>& run_pass, const Launch& drain = [] {}) {
   Index number = 0;
   Measurement result;
   for (const double limit : {seconds / 5, seconds}) {
@@ -35,6 +40,8 @@ Measurement measure(double seconds, const Sampler& sampler, World& world,
       result.seconds = watch.seconds();
       expired[0] = ++result.steps >= 3 && result.seconds >= limit ? 1 : 0;
     }
+    drain();
+    result.seconds = watch.seconds();
   }
   return result;
 }
@@ -48,11 +55,13 @@ void fill_with_noise(const BatchMemory& batch, int classes, Random random) {
   }
 }
 
-Measurement time_steps(Config& config, Device& device, double seconds, World& world) {
+Measurement time_steps(Config& config, Device& device, const BenchArguments& arguments,
+                       World& world) {
   const Graph& graph = config.model.graph;
   world.together([&] { config.data.preprocessing.settle(graph.input(), nullptr); });
   const Sampler sampler = training_sampler(config, nullptr, world);
-  Replica replica(plan_training(config, sampler, DataType::uint8, device.reduces(), device, world),
+  const std::size_t free_bytes = device.free_bytes;
+  Replica replica(plan_training(config, sampler, {}, device.reduces(), device, world),
                   *device.backend);
   replica.load(initial_weights(graph, config.random("weights")),
                {first_solver_state(config.run.device.precision), {}}, world);
@@ -64,12 +73,22 @@ Measurement time_steps(Config& config, Device& device, double seconds, World& wo
     fill_with_noise(batch, graph.output().shape.channels, random);
   }
   Pipeline pipeline(*device.backend, replica.executor(), replica.network().input,
-                    replica.network().output);
-  return measure(seconds, sampler, world, [&](Index pass) {
+                    replica.network().output, replica.network().steps_per_launch);
+  const auto run_pass = [&](Index pass) {
     // A small rate, so that no recipe diverges on noise.
     batches.submit(pass, sampler, std::min(config.solver.lr, 1e-3), pipeline);
     if (pipeline.full()) pipeline.collect();
+  };
+  Measurement result = measure(arguments.seconds, sampler, world, run_pass, [&] {
+    while (pipeline.in_flight() > 0) pipeline.collect();
   });
+  // A GPU says what is really taken, with the libraries' own memory; a CPU has only the plan.
+  result.device_bytes = free_bytes - device.backend->free_bytes().value_or(device.free_bytes);
+  if (arguments.profile) {
+    const auto rounds = static_cast<int>(std::clamp<Index>(result.steps, 3, 101));
+    result.ops = profile_ops(replica.network().program, replica.executor(), rounds);
+  }
+  return result;
 }
 
 Measurement time_loader(Config& config, const Device& device, double seconds, Context context) {
@@ -88,6 +107,32 @@ Measurement time_loader(Config& config, const Device& device, double seconds, Co
   });
 }
 
+void print_profile(const std::vector<OpProfile>& ops, const Peaks& peaks, Console& console) {
+  struct Total {
+    double flops = 0, bytes = 0, seconds = 0, floor = 0;
+  };
+  std::size_t width = 0;
+  for (const OpProfile& op : ops) width = std::max(width, op.label.size());
+  const auto row = [&](const std::string& label, const Total& any) {
+    console.result("{:<{}} {:>10.3f} {:>10.3f} {:>7.0f}% {:>10.3f} {:>9.2f}", label, width,
+                   1e3 * any.seconds, 1e3 * any.floor, 100 * any.floor / any.seconds,
+                   any.flops / 1e9, any.bytes / 1e6);
+  };
+  console.result("{:<{}}         ms   floor ms  of floor     GFLOP        MB", "Op", width);
+  std::map<std::string, Total> totals;
+  for (const OpProfile& op : ops) {
+    row(op.label, {op.flops, op.bytes, op.seconds, op.floor(peaks)});
+    for (Total* total : {&totals[op.kind], &totals["~"]}) {
+      *total = {total->flops + op.flops, total->bytes + op.bytes, total->seconds + op.seconds,
+                total->floor + op.floor(peaks)};
+    }
+  }
+  console.result("\nBy kind:");
+  for (const auto& [kind, total] : totals) row(kind == "~" ? "all" : kind, total);
+  console.result("The floors are for {:.0f} GFLOP/s and {:.0f} GB/s, as measured here.",
+                 peaks.flops_per_second / 1e9, peaks.bytes_per_second / 1e9);
+}
+
 }  // namespace
 
 void run_bench(const BenchArguments& arguments, Context context) {
@@ -96,17 +141,30 @@ void run_bench(const BenchArguments& arguments, Context context) {
   Device device = open_device(config.run.device, !arguments.loader, world, console);
   const Measurement result = arguments.loader
                                  ? time_loader(config, device, arguments.seconds, context)
-                                 : time_steps(config, device, arguments.seconds, world);
+                                 : time_steps(config, device, arguments, world);
+  const Peaks peaks =
+      arguments.profile ? measure_peaks(*device.backend, config.run.device.precision) : Peaks{};
 
   const double rate = result.samples / result.seconds;
   const double step_ms = 1e3 * result.seconds / static_cast<double>(result.steps);
   if (arguments.json) {
-    const nlohmann::ordered_json report{
-        {"samples_per_second", rate}, {"step_ms", step_ms},
-        {"steps", result.steps},      {"batch_size", config.solver.batch_size},
-        {"ranks", world.size()},      {"device", device.backend->description()}};
+    nlohmann::ordered_json report{{"samples_per_second", rate},
+                                  {"step_ms", step_ms},
+                                  {"steps", result.steps},
+                                  {"batch_size", config.solver.batch_size},
+                                  {"ranks", world.size()},
+                                  {"device", device.backend->description()},
+                                  {"device_bytes", result.device_bytes}};
+    for (const OpProfile& op : result.ops) {
+      report["ops"].push_back({{"op", op.label},
+                               {"ms", 1e3 * op.seconds},
+                               {"floor_ms", 1e3 * op.floor(peaks)},
+                               {"flops", op.flops},
+                               {"bytes", op.bytes}});
+    }
     console.result("{}", report.dump());
   } else {
+    if (arguments.profile) print_profile(result.ops, peaks, console);
     console.result("{} samples/s: {:.3f} ms per batch of {}, over {}",
                    with_commas(std::llround(rate)), step_ms, config.solver.batch_size,
                    counted(result.steps, "step"));

@@ -50,9 +50,11 @@ void run_check(const ConfigArguments& arguments, Context context) {
   const Sampler sampler = training_sampler(config, datasets.train.get(), world);
   print_layers(config.model.graph,
                sampler.capacity() * size_of(activation_type(config.run.device.precision)), console);
-  const Footprint memory =
-      plan_training(config, sampler, datasets.type(), world.size() > 1, device, world)
-          .planned.footprint;
+  // A check is to be quick.
+  device.optimize.autotune = device.optimize.epilogue = device.optimize.conv_moments = false;
+  const Footprint memory = plan_training(config, sampler, choose_supply(datasets, device, world),
+                                         world.size() > 1, device, world)
+                               .planned.footprint;
   if (!config.model.weights.empty())
     world.on_first_rank([&] { starting_weights(config, console); });
   console.result(

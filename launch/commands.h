@@ -31,6 +31,7 @@ struct BenchArguments {
   ConfigArguments config;
   double seconds = 3;
   bool loader = false;
+  bool profile = false;
   bool json = false;
 };
 void run_bench(const BenchArguments& arguments, Context context);

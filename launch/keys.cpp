@@ -51,6 +51,11 @@ void run_keys(Context context) {
     add("### " + Schedule::type_names()[i], "", schedule.own_fields());
   }
   add("## run", "", config.run.fields());
+  add("### run.optimize",
+      "Each is on unless it is marked \"GPU\", which is on only there, or \"Off\". See "
+      "[GPUs](gpus.md).",
+      config.run.device.switches.fields());
+
   Cluster cluster;
   add("## A cluster file", "See [Clusters](clusters.md).", cluster.fields());
   add("### slurm", "", cluster.slurm.fields());

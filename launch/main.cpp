@@ -66,7 +66,10 @@ class CommandLine {
     CLI::App& bench = with_config(command(app_, "bench", "Time training steps on synthetic input",
                                           "bench configs/mnist/mlp.yaml --json"),
                                   bench_.config);
-    bench.add_flag("--loader", bench_.loader, "Time the input pipeline alone");
+    CLI::Option* loader =
+        bench.add_flag("--loader", bench_.loader, "Time the input pipeline alone");
+    bench.add_flag("--profile", bench_.profile, "Also time each op, against the device's limits")
+        ->excludes(loader);
     bench.add_option("--seconds", bench_.seconds, "How long to measure")
         ->check(CLI::Range(0.0, 86400.0))
         ->capture_default_str();

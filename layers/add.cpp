@@ -18,6 +18,7 @@ class AddLayer final : public Layer {
     return inputs[0];
   }
 
+  bool is_sum() const override { return true; }
   bool can_absorb_relu() const override { return true; }
 
   View forward(Pass& pass) const override { return pass.sum(pass.inputs, pass.absorbs_relu); }

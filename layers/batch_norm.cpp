@@ -31,6 +31,10 @@ class BatchNorm final : public Layer {
 
   bool can_absorb_relu() const override { return true; }
 
+  bool can_gate(const Pass& pass) const override {
+    return !pass.training || (pass.learns && pass.output_shape.channels % 8 == 0);
+  }
+
   View forward(Pass& pass) const override {
     const ChannelLayout layout = layout_of(pass);
     View sums;
@@ -51,10 +55,24 @@ class BatchNorm final : public Layer {
                           pass.parameter(mean), pass.parameter(variance), pass.saved[center],
                           pass.saved[gain], pass.saved[scale], pass.gradient(mean),
                           pass.gradient(variance)});
-    const View y = pass.new_output();
-    pass.emit(ChannelAffine{layout, pass.absorbs_relu, pass.state, pass.inputs[0],
-                            pass.saved[center], pass.saved[scale], pass.parameter(bias), y});
-    return y;
+    ChannelAffine op{layout,
+                     pass.absorbs_relu,
+                     pass.state,
+                     pass.inputs[0],
+                     pass.saved[center],
+                     pass.saved[scale],
+                     pass.parameter(bias),
+                     pass.new_output()};
+    if (pass.inputs.size() > 1) {
+      op.residual = pass.inputs[1];
+    } else if (pass.gates) {
+      pass.recipe = op;
+    }
+    if (pass.gates && pass.training)
+      op.mask = pass.program->transient(op.y.count() / 8, DataType::uint8);
+    pass.saved.push_back(op.mask);
+    pass.emit(op);
+    return op.y;
   }
 
   std::vector<View> backward(Pass& pass, View dy) const override {
@@ -65,6 +83,8 @@ class BatchNorm final : public Layer {
       pass.emit(ChannelAffine{layout, false, pass.state, dy, {}, pass.saved[scale], {}, dx});
       return {dx};
     }
+    // Written out only if another layer needs it, or to save reading two gradients again.
+    const View gated = pass.more_dy || pass.inputs.size() > 1 ? pass.new_like(dy) : View{};
     const View sums = sum_channels(pass, {layout,
                                           pass.state,
                                           x,
@@ -73,17 +93,22 @@ class BatchNorm final : public Layer {
                                           pass.saved[center],
                                           pass.saved[gain],
                                           pass.gradient(weight),
-                                          pass.gradient(bias)});
-    if (!pass.needs_input_gradient) return {};
-    pass.emit(NormBackward{layout, pass.state, x, dy, sums, pass.saved[center], pass.saved[gain],
-                           pass.saved[scale], dx});
-    return {dx};
+                                          pass.gradient(bias),
+                                          pass.saved[mask],
+                                          pass.more_dy,
+                                          gated});
+    if (pass.needs_input_gradient) {
+      pass.emit(NormBackward{layout, pass.state, x, gated ? gated : dy, sums, pass.saved[center],
+                             pass.saved[gain], pass.saved[scale], dx,
+                             gated ? View{} : pass.saved[mask]});
+    }
+    return pass.inputs.size() > 1 ? std::vector{dx, gated} : std::vector{dx};
   }
 
  private:
   // Places in the pass's parameters, and in what it saves.
   static constexpr int mean = 0, variance = 1, weight = 2, bias = 3;
-  static constexpr int center = 0, gain = 1, scale = 2;
+  static constexpr int center = 0, gain = 1, scale = 2, mask = 3;
 
   ChannelLayout layout_of(const Pass& pass) const {
     ChannelLayout layout = pass.channel_layout();

@@ -45,27 +45,58 @@ class Conv final : public Layer {
   bool can_absorb_relu() const override { return true; }
 
   View forward(Pass& pass) const override {
+    View x = pass.inputs[0];
+    View weight = pass.weight_operand;
+    if (pads(pass)) {
+      pass.saved = {x = padded(pass, x)};
+      weight = padded(pass, weight);
+    }
     const View y = pass.new_output();
-    pass.emit(ConvForward{geometry(pass), pass.absorbs_relu, pass.inputs[0], pass.parameters[0],
-                          pass.parameter(1), y});
+    pass.emit(ConvForward{geometry(pass), pass.absorbs_relu, x, weight, pass.parameter(1), y});
     return y;
   }
 
   std::vector<View> backward(Pass& pass, View dy) const override {
-    if (pass.gradient(1)) pass.emit(ColumnSum{dy, pass.gradients[1]});
-    if (pass.learns) {
-      pass.emit(ConvBackwardWeights{geometry(pass), pass.inputs[0], dy, pass.gradients[0]});
+    if (pass.gradient(1)) pass.emit_aside(ColumnSum{dy, pass.gradients[1]});
+    if (pass.learns && pads(pass)) {
+      const View wide = padded_like(pass, pass.gradients[0]);
+      pass.emit_aside(ConvBackwardWeights{geometry(pass), pass.saved[0], dy, wide});
+      pass.emit_aside(Pad{wide.count() / padded_channels, wide, pass.gradients[0]});
+    } else if (pass.learns) {
+      pass.emit_aside(ConvBackwardWeights{geometry(pass), pass.inputs[0], dy, pass.gradients[0]});
     }
     if (!pass.needs_input_gradient) return {};
     const View dx = pass.new_like(pass.inputs[0]);
-    pass.emit(ConvBackwardData{geometry(pass), dy, pass.parameters[0], dx});
+    pass.emit(ConvBackwardData{geometry(pass), dy, pass.weight_operand, dx});
     return {dx};
   }
 
  private:
+  /// Tensor cores take 16 bytes of a pixel at a time.
+  static constexpr int padded_channels = 8;
+
+  bool pads(const Pass& pass) const {
+    return pass.optimize.pad_stem && activation_type(pass.precision) != DataType::float32 &&
+           in_channels_ < padded_channels && groups_ == 1 && !pass.needs_input_gradient;
+  }
+
+  View padded_like(const Pass& pass, const View& view) const {
+    return pass.program->transient(view.count() / in_channels_ * padded_channels,
+                                   activation_type(pass.precision));
+  }
+
+  View padded(const Pass& pass, const View& view) const {
+    const Pad pad{view.count() / in_channels_, view, padded_like(pass, view)};
+    pass.emit(pad);
+    return pad.y;
+  }
+
   Shape filter() const { return {in_channels_ / groups_, window_.kernel()}; }
   Convolution geometry(const Pass& pass) const {
-    return {pass.batch, in_channels_, channels_, groups_, window_, pass.dy_density, pass.tf32()};
+    return {pass.batch, pads(pass) ? padded_channels : in_channels_,
+            channels_,  groups_,
+            window_,    pass.dy_density,
+            pass.tf32()};
   }
 
   int channels_ = 0;

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "layers/parameter.h"
+#include "runtime/optimizations.h"
 #include "runtime/precision.h"
 #include "runtime/program.h"
 
@@ -16,6 +18,7 @@ struct Pass {
   std::string layer{};
   int batch = 1;
   Precision precision = Precision::fp32;
+  Optimizations optimize{};
   bool training = false;
   bool learns = false;   ///< It is training, and the layer has tensors that are not frozen.
   bool reduces = false;  ///< There are other ranks.
@@ -27,12 +30,19 @@ struct Pass {
   /// In the order that the layer declared them. A statistic's "gradient" takes its new value.
   std::vector<View> parameters{};
   std::vector<View> gradients{};
+  View weight_operand{};  ///< The first parameter, in the type that a product takes it in.
+
   bool needs_input_gradient = false;
   double dy_density = 0;      ///< The share of the output's gradient that may not be zero.
   bool absorbs_relu = false;  ///< Forward also does the ReLU that follows it.
 
-  View output{};              ///< What forward returned.
-  std::vector<View> saved{};  ///< Anything else that forward keeps for backward.
+  /// It does that ReLU's backward too. It then adds a second input before the ReLU, and `more_dy`
+  /// to its gradient.
+  bool gates = false;
+  View more_dy{};
+  std::optional<ChannelAffine> recipe{};  ///< Makes the output again, from what backward keeps.
+  View output{};                          ///< What forward returned.
+  std::vector<View> saved{};              ///< Anything else that forward keeps for backward.
 
   /// These are absent past the last one.
   View parameter(std::size_t i) const { return i < parameters.size() ? parameters[i] : View{}; }
@@ -45,6 +55,11 @@ struct Pass {
   void emit(const Op& op, Lane lane = Lane::compute) const {
     program->instructions.push_back({op, lane, layer});
   }
+  /// For the gradient of a parameter, which the rest of backward does not wait for.
+  void emit_aside(const Op& op) const {
+    emit(op, optimize.side_stream ? Lane::side : Lane::compute);
+  }
+
   View new_output() const {
     return program->transient(batch * output_shape.size(), activation_type(precision));
   }
@@ -85,7 +100,10 @@ class Layer {
   /// The share of an input's gradient that may not be zero, given that of the output's.
   virtual double dx_density(double /*dy_density*/) const { return 1; }
   virtual bool is_relu() const { return false; }
+  virtual bool is_sum() const { return false; }
   virtual bool can_absorb_relu() const { return false; }
+  /// See Pass::gates.
+  virtual bool can_gate(const Pass& /*pass*/) const { return false; }
 
   /// Returns the output, which may be one of the inputs.
   virtual View forward(Pass& pass) const = 0;

@@ -31,7 +31,7 @@ class Linear final : public Layer {
                      .transpose_b = true,
                      .relu = pass.absorbs_relu,
                      .a = pass.inputs[0],
-                     .b = pass.parameters[0],
+                     .b = pass.weight_operand,
                      .bias = pass.parameter(1),
                      .c = y,
                      .tf32 = pass.tf32()});
@@ -39,16 +39,16 @@ class Linear final : public Layer {
   }
 
   std::vector<View> backward(Pass& pass, View dy) const override {
-    if (pass.gradient(1)) pass.emit(ColumnSum{dy, pass.gradients[1]});
+    if (pass.gradient(1)) pass.emit_aside(ColumnSum{dy, pass.gradients[1]});
     if (pass.learns) {
-      pass.emit(MatMul{.m = units_,
-                       .n = input_.size(),
-                       .k = pass.batch,
-                       .transpose_a = true,
-                       .a = dy,
-                       .b = pass.inputs[0],
-                       .c = pass.gradients[0],
-                       .tf32 = pass.tf32()});
+      pass.emit_aside(MatMul{.m = units_,
+                             .n = input_.size(),
+                             .k = pass.batch,
+                             .transpose_a = true,
+                             .a = dy,
+                             .b = pass.inputs[0],
+                             .c = pass.gradients[0],
+                             .tf32 = pass.tf32()});
     }
     if (!pass.needs_input_gradient) return {};
     const View dx = pass.new_like(pass.inputs[0]);
@@ -56,7 +56,7 @@ class Linear final : public Layer {
                      .n = input_.size(),
                      .k = units_,
                      .a = dy,
-                     .b = pass.parameters[0],
+                     .b = pass.weight_operand,
                      .c = dx,
                      .tf32 = pass.tf32()});
     return {dx};

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include "layers/fusion.h"
+#include "layers/rewrites.h"
 #include "runtime/plan/buckets.h"
 
 namespace lockstep {
@@ -26,34 +28,54 @@ class Builder {
     network_.weights = program_.persistent(graph_.arena_size() * sizeof(float));
     if (training_) {
       network_.accumulates = options_.accumulate;
+      if (const DataType type = activation_type(options_.precision);
+          optimize_.weight_copy && type != DataType::float32) {
+        network_.weight_copy = program_.add({graph_.arena_size() * size_of(type), true}, type);
+      }
       network_.gradients = program_.persistent(network_.weights.bytes);
       pass_gradients_ =
           options_.accumulate ? program_.persistent(network_.weights.bytes) : network_.gradients;
     }
     for (const Node& node : nodes_) passes_.push_back(new_pass(node));
-    if (options_.fuse) fuse();
+    fuse();
     forward();
+    if (optimize_.conv_moments && training_) join_moments(program_);
+    if (optimize_.fold_norm && !training_) fold_norms(program_);
     if (options_.goal == Goal::logits) {
       program_.instructions.push_back({Cast{passes_.back().output, network_.results}});
     } else {
       const View dlogits = loss();
       if (training_) backward(dlogits);
     }
+    if (optimize_.multi_step && training_ && !options_.accumulate && tiny())
+      network_.steps_per_launch = 8;
     return std::move(network_);
   }
 
  private:
+  /// Whether launching a step could take a GPU about as long as running it.
+  bool tiny() const {
+    double flops = 0;
+    for (const Instruction& instruction : program_.instructions) flops += instruction.flops();
+    return flops < 1e10 && network_.input.bytes <= 1 << 20 && network_.weights.bytes <= 16 << 20;
+  }
+
   void add_input() {
-    const std::size_t row_bytes = options_.batch * sizeof(RowInfo);
-    const std::size_t pixel_bytes =
-        options_.batch * graph_.input().size() * size_of(options_.source);
-    const std::size_t rows_at = round_up(sizeof(StepState), alignment);
-    const std::size_t pixels_at = rows_at + round_up(row_bytes, alignment);
-    network_.input = program_.persistent(pixels_at + pixel_bytes);
-    network_.state = network_.input.slice(0, sizeof(StepState));
-    network_.rows = network_.input.slice(rows_at, row_bytes);
-    network_.pixels = network_.input.slice(pixels_at, pixel_bytes);
-    network_.pixels.type = options_.source;
+    const Cutting cutting = options_.cutting.value_or(
+        Cutting{.row_bytes = graph_.input().size() * size_of(options_.source)});
+    std::size_t end = 0;
+    const int buffer = program_.persistent(0).buffer;
+    const auto next = [&](std::size_t bytes, DataType type = DataType::float32) {
+      const std::size_t start = round_up(end, alignment);
+      end = start + bytes;
+      return View{buffer, start, bytes, type};
+    };
+    network_.state = next(sizeof(StepState));
+    network_.rows = next(options_.batch * sizeof(RowInfo));
+    if (options_.cutting) network_.cuts = next(options_.batch * sizeof(PictureCut));
+    network_.pixels = next(options_.batch * cutting.row_bytes, options_.source);
+    network_.input = {buffer, 0, program_.buffers[buffer].bytes = end};
+    if (cutting.shelf_bytes > 0) network_.shelf = program_.persistent(cutting.shelf_bytes);
   }
 
   void add_output() {
@@ -72,6 +94,7 @@ class Builder {
               .layer = node.name,
               .batch = options_.batch,
               .precision = options_.precision,
+              .optimize = optimize_,
               .training = training_,
               .learns = training_ && has_gradients(node),
               .reduces = options_.reduce,
@@ -81,6 +104,10 @@ class Builder {
     for (const Parameter& parameter : node.parameters) {
       const Range floats{parameter.offset, parameter.offset + parameter.size()};
       pass.parameters.push_back(network_.weights.part(floats));
+      if (!pass.weight_operand) {
+        pass.weight_operand =
+            (network_.weight_copy ? network_.weight_copy : network_.weights).part(floats);
+      }
       if (pass.learns) pass.gradients.push_back(pass_gradients_.part(floats));
     }
     for (const int input : node.inputs) pass.needs_input_gradient |= needs_gradient(input);
@@ -93,14 +120,15 @@ class Builder {
            (passes_[node].learns && nodes_[node].learned_count() > 0);
   }
 
-  /// A ReLU moves into the layer before it, if nothing else reads that layer. Its backward stays.
   void fuse() {
-    for (const Node& node : std::views::drop(nodes_, 1)) {
-      const Node& source = nodes_[node.inputs[0]];
-      if (node.layer->is_relu() && source.layer && source.layer->can_absorb_relu() &&
-          source.readers == 1) {
-        passes_[node.inputs[0]].absorbs_relu = true;
-      }
+    std::vector<bool> can_gate(nodes_.size());
+    for (std::size_t i = 1; i < nodes_.size(); ++i) {
+      can_gate[i] = nodes_[i].layer->can_gate(passes_[i]) && (!training_ || needs_gradient(i));
+    }
+    roles_ = optimize_.fuse ? fuse_layers(graph_, can_gate) : plain_roles(graph_);
+    for (std::size_t i = 1; i < nodes_.size(); ++i) {
+      passes_[i].absorbs_relu = roles_[i].absorbs_relu;
+      passes_[i].gates = roles_[i].gates;
     }
   }
 
@@ -112,10 +140,23 @@ class Builder {
     return program_.constant(expanded);
   }
 
+  View pixels() {
+    if (!options_.cutting) return network_.pixels;
+    const CutPictures op{
+        graph_.input(),
+        options_.cutting->interpolation,
+        options_.cutting->reflects,
+        network_.cuts,
+        network_.shelf ? network_.shelf : network_.pixels,
+        program_.transient(options_.batch * graph_.input().size(), DataType::uint8)};
+    passes_[0].emit(op);
+    return op.pixels;
+  }
+
   void normalize() {
     const auto& [mean, deviation, picture] = options_.normalization;
     passes_[0].output = passes_[0].new_output();
-    Normalize op{options_.batch,         graph_.input(),   network_.pixels, {},
+    Normalize op{options_.batch,         graph_.input(),   pixels(), {},
                  per_channel(deviation), passes_[0].output};
     if (picture.values.empty()) {
       op.mean = per_channel(mean);
@@ -131,9 +172,8 @@ class Builder {
     normalize();
     for (std::size_t i = 1; i < nodes_.size(); ++i) {
       Pass& pass = passes_[i];
-      for (const int input : nodes_[i].inputs) pass.inputs.push_back(passes_[input].output);
-      const bool absorbed = passes_[nodes_[i].inputs[0]].absorbs_relu;
-      pass.output = absorbed ? pass.inputs[0] : nodes_[i].layer->forward(pass);
+      for (const int input : roles_[i].inputs) pass.inputs.push_back(passes_[input].output);
+      pass.output = roles_[i].absorbed ? pass.inputs[0] : nodes_[i].layer->forward(pass);
     }
   }
 
@@ -168,41 +208,96 @@ class Builder {
     for (std::size_t i = nodes_.size() - 1; i > 0; --i) {
       const Node& node = nodes_[i];
       Pass& pass = passes_[i];
-      const std::vector<View> sent = needs_gradient(i)
-                                         ? node.layer->backward(pass, pass.sum(arrivals[i]))
-                                         : std::vector<View>();
+      if (roles_[i].skipped) {
+        arrivals[roles_[i].inputs[0]] = arrivals[i];
+        continue;
+      }
+      const std::vector<View> sent =
+          needs_gradient(i) ? backward_of(i, arrivals[i]) : std::vector<View>();
       for (std::size_t j = 0; j < sent.size(); ++j) {
-        arrivals[node.inputs[j]].push_back(sent[j]);
-        passes_[node.inputs[j]].dy_density += node.layer->dx_density(pass.dy_density);
+        arrivals[roles_[i].inputs[j]].push_back(sent[j]);
+        passes_[roles_[i].inputs[j]].dy_density += node.layer->dx_density(pass.dy_density);
       }
       if (has_gradients(node) && arena_end(node) == bucket->end) close_bucket(*bucket++, pass);
+    }
+    program_.instructions.insert(program_.instructions.end(), widenings_.begin(), widenings_.end());
+  }
+
+  std::vector<View> backward_of(std::size_t node, std::vector<View> gradients) {
+    Pass& pass = passes_[node];
+    if (pass.gates && gradients.size() > 1) {
+      pass.more_dy = gradients.back();
+      gradients.pop_back();
+    }
+    if (optimize_.recompute) recompute_input(node);
+    return nodes_[node].layer->backward(pass, pass.sum(gradients));
+  }
+
+  /// A product's weights need its input. If nothing else does, that is cheaper to make than to
+  /// keep.
+  void recompute_input(std::size_t node) {
+    const int relu = roles_[node].inputs[0];
+    if (!passes_[node].learns || nodes_[node].layer->multiply_adds() == 0 ||
+        !roles_[relu].skipped || nodes_[relu].readers != 1) {
+      return;
+    }
+    const Pass& norm = passes_[roles_[relu].inputs[0]];
+    if (std::optional<ChannelAffine> again = norm.recipe) {
+      passes_[node].inputs[0] = again->y = norm.new_output();
+      norm.emit(*again);
     }
   }
 
   void close_bucket(Range floats, const Pass& pass) {
     const View sum = network_.gradients.part(floats);
-    if (options_.accumulate)
-      pass.emit(Accumulate{network_.state, pass_gradients_.part(floats), sum});
-    if (options_.reduce) {
-      program_.instructions.push_back(
-          {Allreduce{sum}, Lane::communication, pass.layer, options_.accumulate});
+    if (options_.accumulate) {
+      pass.emit_aside(Accumulate{network_.state, pass_gradients_.part(floats), sum});
     }
+    const auto on_last_pass = [&](const Op& op, Lane lane) {
+      return Instruction{op, lane, pass.layer, options_.accumulate};
+    };
+    std::vector<Instruction>& list = program_.instructions;
+    if (options_.reduce && optimize_.bf16_gradients) {
+      const View wire =
+          program_.add({floats.size() * size_of(DataType::bfloat16), true}, DataType::bfloat16);
+      list.push_back(
+          on_last_pass(Cast{sum, wire}, optimize_.side_stream ? Lane::side : Lane::compute));
+      list.push_back(on_last_pass(Allreduce{wire}, Lane::communication));
+      // On a CPU it would hold up backward until the sum is there.
+      (optimize_.early_update ? list : widenings_)
+          .push_back(on_last_pass(Cast{wire, sum}, Lane::communication));
+    } else if (options_.reduce) {
+      list.push_back(on_last_pass(Allreduce{sum}, Lane::communication));
+    }
+    if (optimize_.early_update) network_.summed_after.push_back(list.size());
   }
 
   const Graph& graph_;
   const std::vector<Node>& nodes_;
   const BuildOptions& options_;
+  const Optimizations& optimize_ = options_.optimize;
   bool training_ = options_.goal == Goal::gradients;
   Network network_;
   Program& program_ = network_.program;
   View pass_gradients_;
   std::vector<Pass> passes_;
+  std::vector<Role> roles_;
+  std::vector<Instruction> widenings_;
 };
 
 }  // namespace
 
 Network build_network(const Graph& graph, const BuildOptions& options) {
   return Builder(graph, options).build();
+}
+
+void write_weights(const Network& network, const std::vector<float>& weights, Executor& executor) {
+  executor.write(network.weights, weights.data());
+  if (!network.weight_copy) return;
+  std::vector<std::byte> bytes(network.weight_copy.bytes);
+  const Array copy{bytes.data(), network.weight_copy.type};
+  for (Index i = 0; i < std::ssize(weights); ++i) copy.set(i, weights[i]);
+  executor.write(network.weight_copy, bytes.data());
 }
 
 SolverState first_solver_state(Precision precision) {

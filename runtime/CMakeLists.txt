@@ -1,5 +1,6 @@
 lockstep_library(runtime
-  SOURCES executor.cpp pipeline.cpp program.cpp plan/buckets.cpp plan/memory.cpp plan/waits.cpp
+  SOURCES executor.cpp pipeline.cpp program.cpp tuner.cpp
+          plan/buckets.cpp plan/memory.cpp plan/waits.cpp
   PUBLIC lockstep::core)
 
 add_subdirectory(cpu)

@@ -5,7 +5,9 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
+#include "runtime/optimizations.h"
 #include "runtime/precision.h"
 #include "runtime/program.h"
 
@@ -18,6 +20,18 @@ using Launch = std::function<void()>;
 struct Kernel {
   std::size_t workspace_bytes = 0;
   std::function<Launch(const Addresses&)> bind;
+};
+
+/// Another way to do an op than the plain one.
+struct Candidate {
+  std::string name;
+  bool Optimizations::* needs;
+  std::function<Kernel()> prepare;  ///< Throws an Error if its library declines.
+};
+
+struct Alternatives {
+  std::string problem{};  ///< All that decides which is best: shapes, device and versions.
+  std::vector<Candidate> candidates{};
 };
 
 /// Zeroed at first, and aligned to `alignment`.
@@ -61,9 +75,17 @@ class Backend {
   /// Never talks to other ranks, so one rank can plan a job alone.
   virtual Kernel prepare(const Op& op, Lane lane) = 0;
 
-  /// Gives a cheaper way to queue again what `step` queues, which starts and ends on the compute
-  /// lane. It may run `step` once to warm up, so call it before memory holds anything of value.
-  virtual Launch capture(Launch step) = 0;
+  virtual Alternatives alternatives(const Op& /*op*/, Lane /*lane*/) { return {}; }
+  /// The size of the form that it would rather have unchanging weights in, or 0.
+  virtual std::size_t packed_bytes(const ConvForward& /*op*/) { return 0; }
+
+  /// Gives a cheaper way to queue again what `step` queues, which starts and ends on `lane`. With
+  /// `warm_up` it may run `step` once; that is needed unless all of its kernels have run before.
+  virtual Launch capture(Launch step, Lane lane, bool warm_up) = 0;
+  /// Queues work on an idle lane, waits for it, and gives the seconds that it took.
+  virtual double time(const Launch& work, Lane lane) = 0;
+  /// The same work, under a name that a profiler shows.
+  virtual Launch named(const std::string& /*name*/, Launch work) { return work; }
 };
 
 }  // namespace lockstep

@@ -5,6 +5,40 @@
 // The parts of ops that are too small to vectorise, bound to their memory. Both backends run them.
 namespace lockstep {
 
+inline PictureCutter picture_cutter(const CutPictures& op, const Addresses& at) {
+  return {op.shape,
+          op.interpolation,
+          op.reflects,
+          at.of<PictureCut>(op.cuts),
+          at.of<std::uint8_t>(op.pictures),
+          at.of<std::uint8_t>(op.pixels)};
+}
+
+/// Pad, for one value of y.
+struct PaddedCopy {
+  Index from_width, to_width;
+  Array x, y;
+
+  LOCKSTEP_PORTABLE void operator()(Index i) const {
+    y.set(i, i % to_width < from_width ? x[i / to_width * from_width + i % to_width] : 0);
+  }
+};
+
+inline PaddedCopy padded_copy(const Pad& op, const Addresses& at) {
+  return {op.x.count() / op.rows, op.y.count() / op.rows, at.array(op.x), at.array(op.y)};
+}
+
+inline FoldedFilter folded_filter(const FoldNorm& op, const Addresses& at) {
+  return {op.weight.count() / op.scale.count(),
+          at.of(op.weight),
+          at.of(op.bias),
+          at.of(op.center),
+          at.of(op.scale),
+          at.of(op.shift),
+          at.of(op.folded_weight),
+          at.of(op.folded_bias)};
+}
+
 inline AffineGradients affine_gradients(const ChannelSums& op, const Addresses& at) {
   return {op.layout.channels, at.of<double>(op.sums), at.of(op.gain), at.of(op.dweight),
           at.of(op.dbias)};
@@ -55,7 +89,8 @@ inline UpdateArrays update_arrays(const Update& op, const Addresses& at) {
           at.of(op.average),
           at.of(op.weight_norms),
           at.of(op.step_norms),
-          at.of(op.direction)};
+          at.of(op.direction),
+          at.array(op.copy)};
 }
 
 /// What a sample's weight in the loss is multiplied by.

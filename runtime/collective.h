@@ -17,7 +17,7 @@ class Reduction {
   virtual void wait() = 0;
 };
 
-/// The fp32 or fp64 values that a reduction sums.
+/// The bf16, fp32 or fp64 values that a reduction sums.
 struct Summands {
   void* data;
   Index count;

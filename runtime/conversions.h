@@ -22,6 +22,14 @@ inline Kernel in_sequence(const std::vector<Kernel>& steps, std::size_t workspac
           }};
 }
 
+/// The same, after `bytes` of the workspace that their views reach as View::converted.
+inline Kernel with_copies(std::size_t bytes, const std::vector<Kernel>& steps) {
+  const Kernel all = in_sequence(steps);
+  return {bytes + all.workspace_bytes, [bytes, bind = all.bind](const Addresses& at) {
+            return bind({at.buffers, at.workspace + bytes, at.workspace});
+          }};
+}
+
 /// Lets a kernel that needs all of an op's operands in one type run that op, through copies in its
 /// workspace. Every op of products writes exactly one view, its last.
 ///
@@ -46,10 +54,7 @@ Kernel in_one_type(AnyOp op, DataType type, const Prepare& prepare) {
   steps.push_back(prepare(op));
   if (bytes == 0) return steps.front();
   steps.insert(steps.end(), afterwards.begin(), afterwards.end());
-  const Kernel all = in_sequence(steps);
-  return {bytes + all.workspace_bytes, [bytes, bind = all.bind](const Addresses& at) {
-            return bind({at.buffers, at.workspace + bytes, at.workspace});
-          }};
+  return with_copies(bytes, steps);
 }
 
 }  // namespace lockstep

@@ -4,15 +4,17 @@
 #include <utility>
 
 #include "core/error.h"
+#include "runtime/tuner.h"
 
 namespace lockstep {
 
-Plan make_plan(Program program, Backend& backend) {
+Plan make_plan(Program program, Backend& backend, Tuner* tuner) {
   Plan plan;
   std::vector<std::size_t> workspaces;
   for (const Instruction& instruction : program.instructions) {
     try {
-      plan.kernels.push_back(backend.prepare(instruction.op, instruction.lane));
+      plan.kernels.push_back(tuner != nullptr ? tuner->prepare(instruction.op, instruction.lane)
+                                              : backend.prepare(instruction.op, instruction.lane));
     } catch (const std::exception& error) {
       throw Failure("cannot plan {} on {}: {}", instruction.label(), backend.description(),
                     error.what());
@@ -32,8 +34,12 @@ Executor::Executor(const Plan& plan, Backend& backend, const Borrowed& borrowed)
   for (std::size_t i = 0; i < plan.kernels.size(); ++i) {
     const Addresses addresses{buffers_, arena_.data() + plan.memory.workspace_offsets[i]};
     const Instruction& instruction = plan.program.instructions[i];
-    Task task{
-        instruction.lane, instruction.last_pass_only, {}, plan.kernels[i].bind(addresses), nullptr};
+    Task task{instruction.lane,
+              instruction.last_pass_only,
+              instruction.once,
+              {},
+              backend.named(instruction.label(), plan.kernels[i].bind(addresses)),
+              nullptr};
     for (const std::size_t earlier : plan.waits[i]) {
       if (!tasks_[earlier].done) tasks_[earlier].done = backend.make_event();
       task.after.push_back(tasks_[earlier].done.get());
@@ -43,9 +49,9 @@ Executor::Executor(const Plan& plan, Backend& backend, const Borrowed& borrowed)
     }
     tasks_.push_back(std::move(task));
   }
-  replay_ = backend.capture([this] { run_uncaptured(); });
+  replay_ = backend.capture([this] { run_uncaptured(); }, Lane::compute, true);
   if (std::ranges::any_of(tasks_, &Task::last_pass_only)) {
-    early_replay_ = backend.capture([this] { run_uncaptured(false); });
+    early_replay_ = backend.capture([this] { run_uncaptured(false); }, Lane::compute, true);
   }
   initialize(plan.program);  // Again, since a capture may warm up.
 }
@@ -83,13 +89,26 @@ void Executor::run_uncaptured(bool last_pass) {
   for (const Task& task : tasks_) {
     for (Event* event : task.after) event->block(task.lane);
     // A skipped task keeps its waits, since later ones on its lane count on them.
-    if (last_pass || !task.last_pass_only) task.launch();
+    if (!task.once && (last_pass || !task.last_pass_only)) task.launch();
     if (task.done) task.done->record(task.lane);
   }
   for (const auto& [lane, finished] : side_lanes_) {
     finished->record(lane);
     finished->block(Lane::compute);
   }
+}
+
+void Executor::run_once() {
+  for (const Task& task : tasks_) {
+    if (task.once) task.launch();
+  }
+}
+
+std::vector<double> Executor::time_each() {
+  copy_and_wait(nullptr, nullptr, 0);
+  std::vector<double> seconds;
+  for (const Task& task : tasks_) seconds.push_back(backend_.time(task.launch, task.lane));
+  return seconds;
 }
 
 void Executor::write(const View& view, const void* from) {

@@ -20,7 +20,10 @@ struct Plan {
   Waits waits;
 };
 
-Plan make_plan(Program program, Backend& backend);
+class Tuner;
+
+/// Without a tuner, every op is done the plain way.
+Plan make_plan(Program program, Backend& backend, Tuner* tuner = nullptr);
 
 /// Memory that another executor owns, and does not use while this one runs.
 struct Borrowed {
@@ -42,6 +45,10 @@ class Executor {
   }
   /// Queues the same, op by op.
   void run_uncaptured(bool last_pass = true);
+  /// Queues the instructions that `run` leaves out. What they make lasts until the arena is lent.
+  void run_once();
+  /// Runs all instructions, one at a time, and gives the seconds that each took.
+  std::vector<double> time_each();
 
   std::byte* address(const View& view) const { return buffers_[view.buffer] + view.offset; }
 
@@ -55,6 +62,7 @@ class Executor {
   struct Task {
     Lane lane;
     bool last_pass_only;
+    bool once;
     std::vector<Event*> after;
     Launch launch;
     std::unique_ptr<Event> done;  ///< Only if another lane waits for it.

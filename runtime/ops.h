@@ -9,13 +9,15 @@
 
 // The coarse operations that a backend carries out. They are plain data. Activations are NHWC, and
 // dx is the gradient of x. All of an op's activations have one type, of 16 or 32 bits; weights and
-// their gradients are fp32. An op fills its outputs whole.
+// their gradients are fp32, but a product may be given them in that type. An op fills its outputs
+// whole.
 namespace lockstep {
 
 using Op =
-    std::variant<Normalize, Cast, ConvForward, ConvBackwardData, ConvBackwardWeights, MatMul,
-                 ColumnSum, PoolForward, PoolBackward, Activate, ActivateBackward, Dropout, Add,
-                 Concat, ResponseNorm, ChannelSums, NormFactors, ChannelAffine, NormBackward,
-                 SoftmaxCrossEntropy, Allreduce, Accumulate, TensorNorms, BeginUpdate, Update>;
+    std::variant<CutPictures, Normalize, Cast, Pad, FoldNorm, PackWeights, ConvForward, ConvMoments,
+                 ConvBackwardData, ConvBackwardWeights, MatMul, ColumnSum, PoolForward,
+                 PoolBackward, Activate, ActivateBackward, Dropout, Add, Concat, ResponseNorm,
+                 ChannelSums, NormFactors, ChannelAffine, NormBackward, SoftmaxCrossEntropy,
+                 Allreduce, Accumulate, TensorNorms, BeginUpdate, Update>;
 
 }  // namespace lockstep

@@ -11,8 +11,8 @@
 namespace lockstep {
 
 /// Work on one lane runs in order; lanes run side by side. On a GPU each is a stream.
-enum class Lane : std::uint8_t { compute, communication, input };
-inline constexpr std::size_t lane_count = 3;
+enum class Lane : std::uint8_t { compute, communication, input, side };
+inline constexpr std::size_t lane_count = 4;
 
 struct Buffer {
   std::size_t bytes = 0;
@@ -27,11 +27,14 @@ struct Instruction {
   Lane lane = Lane::compute;
   std::string owner{};          ///< The layer that it serves.
   bool last_pass_only = false;  ///< The earlier passes of a step only gather gradients.
+  bool once = false;  ///< It depends on the weights alone, so it need not run for each batch.
 
   /// Without the absent views.
   Access access() const;
   /// "conv1 conv_backward_data"
   std::string label() const;
+  /// Of its products, by the direct method.
+  double flops() const;
 };
 
 /// One pass over a batch, as a flat list in an order that would be right on a single lane.

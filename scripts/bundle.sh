@@ -42,7 +42,10 @@ done < <(binaries)
 
 cp "$root/scripts/gpu_check.sh" "$runtime/bin/lockstep-gpu-check"
 cp "$root/scripts/bundle_launcher.sh" "$top/libexec/launcher"
-for command in lockstep mpirun lockstep-gpu-check; do
+install -D -m 644 -t "$top/bench" "$root"/bench/{gpu,program,torch_model,torch_solver,torch_steps}.py
+# PyTorch does not bring it.
+install -D -m 644 -t "$top/bench/yaml" "$prefix"/lib/python3.11/site-packages/yaml/*.py
+for command in lockstep mpirun lockstep-gpu-check lockstep-benchmark; do
   ln -s ../libexec/launcher "$top/bin/$command"
 done
 cp -r "$root"/{configs,docs,README.md,LICENSE} "$top"

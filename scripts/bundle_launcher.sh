@@ -24,6 +24,8 @@ nvidia_folders() {
   done
 }
 
+# Before NVIDIA's libraries are chosen, since PyTorch finds its own.
+if [[ ${0##*/} == lockstep-benchmark ]]; then exec python3 "$top/bench/gpu.py" "$@"; fi
 if [[ -f $top/runtime/cudart-name && ${0##*/} != mpirun ]]; then
   while read -r folder; do
     export LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$folder

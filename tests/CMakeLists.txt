@@ -25,15 +25,16 @@ lockstep_test(lockstep-unit-tests
   SOURCES cluster/placement_test.cpp comm/stall_test.cpp core/core_test.cpp data/augmentation_test.cpp
           data/catalog_test.cpp data/dataset_test.cpp data/draws_test.cpp data/sampler_test.cpp
           formats/safetensors_test.cpp layers/blocks_test.cpp layers/graph_test.cpp
-          runtime/cpu_test.cpp
+          runtime/cpu_test.cpp runtime/tuner_test.cpp
           runtime/gpu_on_host_test.cpp runtime/lanes_test.cpp runtime/plan_test.cpp
           train/checkpoint_test.cpp train/config_test.cpp
   LIBRARIES lockstep::cluster hwy::hwy)
 lockstep_test(lockstep-allocation-test SOURCES train/allocation_test.cpp)
 lockstep_test(lockstep-device-tests
-  SOURCES device/backend_test.cpp device/job_test.cpp
+  SOURCES device/backend_test.cpp device/job_test.cpp device/pictures_test.cpp
   LIBRARIES nlohmann_json::nlohmann_json)
 add_dependencies(lockstep-device-tests lockstep)
 if(LOCKSTEP_WITH_CUDA)
-  lockstep_test(lockstep-cudnn-tests SOURCES runtime/cudnn_plan_test.cpp LIBRARIES lockstep::cudnn)
+  lockstep_test(lockstep-cudnn-tests SOURCES runtime/cudnn_plan_test.cpp
+    LIBRARIES lockstep::cudnn nlohmann_json::nlohmann_json)
 endif()

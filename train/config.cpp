@@ -69,6 +69,10 @@ Fields DataConfig::fields() {
 }
 
 Fields RunConfig::fields() {
+  const Codec keys = section(device.switches.fields(), "run.optimize");
+  const Codec optimize{keys.expected, keys.read, [=, this] {
+                         return device.switches.given.empty() ? Value{} : keys.write();
+                       }};
   return {
       optional("dir", text(dir), "The run folder. If left out: `runs/` and the config's name."),
       optional("seed", integer(seed, 0), "Decides the starting weights, the order and every draw."),
@@ -81,6 +85,7 @@ Fields RunConfig::fields() {
           "CPU threads per rank. If left out: `OMP_NUM_THREADS`, or the rank's share of cores."),
       optional("precision", choice(device.precision, precision_names()),
                "See [Solvers](solvers.md#precision)."),
+      optional("optimize", optimize, "See below."),
       optional("log_every", period(log_every), "The last step is logged too."),
       optional("eval_every", period(eval_every), "Training always ends with an evaluation."),
       optional("monitor", choice(monitor, {"top1", "top5", "loss"}),

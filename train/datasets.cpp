@@ -3,6 +3,7 @@
 #include <array>
 
 #include "core/text.h"
+#include "data/shelf.h"
 
 namespace lockstep {
 namespace {
@@ -73,12 +74,12 @@ Preparation scoring_preparation(const Graph& graph, const Framing& framing, cons
 void check_records(const Dataset& dataset, const Preparation& preparation, World& world) {
   world.together([&] {
     SampleMaker maker(dataset, preparation);
-    maker.check(0);
+    maker.read(0);
     const bool out_of_range =
         preparation.labels && dataset.info().largest_label >= preparation.labels->classes;
     if (dataset.file_bytes() > quick_to_scan_bytes && !out_of_range) return;
     const Range share = share_of(dataset.size(), world.rank(), world.size());
-    for (Index i = share.begin; i < share.end; ++i) maker.check(i);
+    for (Index i = share.begin; i < share.end; ++i) maker.read(i);
   });
 }
 
@@ -110,6 +111,38 @@ Datasets open_datasets(Config& config, bool needed, World& world, Console& conso
   if (datasets.train) check_records(*datasets.train, datasets.training, world);
   if (datasets.test) check_records(*datasets.test, datasets.testing, world);
   return datasets;
+}
+
+Supply choose_supply(const Datasets& datasets, const Device& device, World& world) {
+  Supply supply{datasets.type()};
+  const Preparation& preparation = datasets.training;
+  const Augmentation& augmentation = preparation.augmentation;
+  if (!datasets.train || datasets.train->encoded() || supply.source != DataType::uint8 ||
+      !augmentation.only_moves_pixels()) {
+    return supply;
+  }
+  Cutting cutting{preparation.framing.interpolation,
+                  augmentation.padding_mode == Augmentation::Padding::reflect};
+
+  // Every rank reads all of it before the first step, and the model needs room too.
+  const std::size_t most = std::min(device.free_bytes / 8, std::size_t{4} << 30U);
+  world.together([&] {
+    if (device.optimize.resident_data && datasets.train->file_bytes() <= 2 * most) {
+      supply.shelf = measure_shelf(*datasets.train, preparation, most);
+    }
+  });
+  if (!on_every_rank(supply.shelf.has_value(), world)) supply.shelf.reset();
+
+  if (supply.shelf) {
+    cutting.shelf_bytes = supply.shelf->bytes;
+    supply.cutting = cutting;
+  } else if (device.optimize.device_crop &&
+             (augmentation.resized_crop.enabled || !preparation.framing.resize.empty())) {
+    // Enough for nearly every crop of a picture that was stored a little larger than the input.
+    cutting.row_bytes = 2 * preparation.input.size();
+    supply.cutting = cutting;
+  }
+  return supply;
 }
 
 Sampler training_sampler(const Config& config, const Dataset* dataset, const World& world) {

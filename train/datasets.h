@@ -8,7 +8,7 @@
 #include "core/console.h"
 #include "data/dataset.h"
 #include "data/loader.h"
-#include "train/config.h"
+#include "train/replica.h"
 
 namespace lockstep {
 
@@ -38,6 +38,10 @@ struct Datasets {
 /// Also settles the config's preprocessing. Unless they are `needed`, datasets that are not there
 /// are left out with a warning.
 Datasets open_datasets(Config& config, bool needed, World& world, Console& console);
+
+/// Leaves as much of the making of training batches to the device as it can take. Every rank calls
+/// it.
+Supply choose_supply(const Datasets& datasets, const Device& device, World& world);
 
 /// With no dataset, it is for endless full batches.
 Sampler training_sampler(const Config& config, const Dataset* dataset, const World& world);

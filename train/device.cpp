@@ -10,6 +10,7 @@
 #include "comm/cuda_module.h"
 #include "core/text.h"
 #include "runtime/cpu/cpu_backend.h"
+#include "train/probes.h"
 
 namespace lockstep {
 namespace {
@@ -108,6 +109,20 @@ Device open_gpu(const DeviceConfig& config, bool trains, int gpu, const std::str
   return device;
 }
 
+void vet_optimizations(Device& device, Precision precision, World& world, Console& console) {
+  std::array failures{0.0};
+  world.together([&] {
+    failures[0] = optimizations_hold(*device.backend, device.optimize, precision) ? 0 : 1;
+  });
+  world.sum(failures);
+  if (failures[0] == 0) return;
+  console.warn(
+      "on {}, a small network gives other numbers with run.optimize than without, so all of that "
+      "is turned off",
+      device.backend->description());
+  device.optimize = Optimizations::none();
+}
+
 }  // namespace
 
 int available_cores() {
@@ -144,6 +159,9 @@ Device open_device(const DeviceConfig& config, bool trains, World& world, Consol
     if (const auto shortfall = device.backend->shortfall(config.precision))
       console.warn("{}", *shortfall);
   });
+  device.optimize =
+      config.switches.over(on_gpu ? Optimizations::for_gpu() : Optimizations{.fold_norm = true});
+  if (on_gpu) vet_optimizations(device, config.precision, world, console);
   return device;
 }
 

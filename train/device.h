@@ -8,6 +8,7 @@
 #include "comm/world.h"
 #include "core/console.h"
 #include "runtime/backend.h"
+#include "train/switches.h"
 
 namespace lockstep {
 
@@ -21,6 +22,7 @@ struct DeviceConfig {
   Transport transport = Transport::automatic;
   int threads = 0;
   Precision precision = Precision::fp32;
+  Switches switches;
 };
 
 /// What this rank computes on.
@@ -29,7 +31,8 @@ struct Device {
   std::string transport;  ///< "NCCL" or "MPI"; empty if gradients need no reducing.
   int default_workers = 1;
   std::size_t free_bytes = 0;  ///< What this rank may still set aside.
-  std::string placement{};     ///< A line for each host, with its ranks' GPUs and cores.
+  Optimizations optimize{};
+  std::string placement{};  ///< A line for each host, with its ranks' GPUs and cores.
 
   bool reduces() const { return !transport.empty(); }
   int workers(int requested) const { return requested >= 0 ? requested : default_workers; }

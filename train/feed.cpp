@@ -6,11 +6,13 @@ namespace lockstep {
 
 HostBatches::HostBatches(Backend& backend, const Network& network)
     : state_offset_(network.state.offset) {
-  for (int i = 0; i < count; ++i) {
+  for (int i = 0; i < count(network); ++i) {
     std::byte* base = memory_.emplace_back(backend.allocate_host(network.input.bytes)).get();
     slots_.push_back({{reinterpret_cast<RowInfo*>(base + network.rows.offset),
                        network.rows.bytes / sizeof(RowInfo)},
-                      {base + network.pixels.offset, network.pixels.bytes}});
+                      {base + network.pixels.offset, network.pixels.bytes},
+                      {reinterpret_cast<PictureCut*>(base + network.cuts.offset),
+                       network.cuts.bytes / sizeof(PictureCut)}});
   }
 }
 
@@ -24,7 +26,7 @@ void HostBatches::submit(Index pass, const Sampler& sampler, double learning_rat
                         shard.rows,
                         shard.pass_rows,
                         shard.pass};
-  std::byte* base = memory_[pass % count].get();
+  std::byte* base = memory_[pass % memory_.size()].get();
   std::memcpy(base + state_offset_, &state, sizeof state);
   pipeline.submit(base, shard.pass + 1 == sampler.passes());
 }
@@ -35,7 +37,7 @@ Feed::Feed(Backend& backend, Executor& executor, const Network& network, const L
       network_(network),
       batches_(backend, network),
       loader_(job, passes, batches_.slots()),
-      pipeline_(backend, executor, network.input, network.output),
+      pipeline_(backend, executor, network.input, network.output, network.steps_per_launch),
       submitted_(passes.begin) {}
 
 PassResults Feed::collect() {

@@ -12,7 +12,9 @@ namespace lockstep {
 class HostBatches {
  public:
   /// Enough for those in flight, and as many again being read.
-  static constexpr int count = 2 * Pipeline::depth;
+  static int count(const Network& network) {
+    return 2 * Pipeline::depth * network.steps_per_launch;
+  }
 
   HostBatches(Backend& backend, const Network& network);
 

@@ -57,13 +57,14 @@ void check_could_fit(const Graph& graph, int rows, Precision precision, const De
 }
 
 PlannedNetwork plan_to_fit(Network network, const Graph& graph, Device& device,
-                           const Executor* lender) {
-  Plan plan = make_plan(network.program, *device.backend);
-  Footprint footprint{plan.memory.persistent_bytes + Pipeline::depth * network.input.bytes,
+                           const Executor* lender, Tuner* tuner) {
+  Plan plan = make_plan(network.program, *device.backend, tuner);
+  Footprint footprint{plan.memory.persistent_bytes +
+                          network.input.bytes * Pipeline::depth * network.steps_per_launch,
                       plan.memory.arena_bytes};
   if (!device.backend->free_bytes()) {
     // The device is the host, which also holds batches being read and a checkpoint being written.
-    footprint.state += HostBatches::count * network.input.bytes +
+    footprint.state += HostBatches::count(network) * network.input.bytes +
                        (network.gradients ? plan.memory.persistent_bytes : 0);
   }
   if (lender != nullptr) {

@@ -29,6 +29,6 @@ void check_could_fit(const Graph& graph, int rows, Precision precision, const De
 /// Plans a network, and sets its memory aside from the device's. Throws likewise if there is too
 /// little. Nothing is allocated. A `lender`'s weights and activations' memory are already counted.
 PlannedNetwork plan_to_fit(Network network, const Graph& graph, Device& device,
-                           const Executor* lender = nullptr);
+                           const Executor* lender = nullptr, Tuner* tuner = nullptr);
 
 }  // namespace lockstep

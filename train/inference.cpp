@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/text.h"
+#include "layers/rewrites.h"
 
 namespace lockstep {
 namespace {
@@ -12,12 +13,15 @@ Sampler in_key_order(const Source& source, int rows, const World& world) {
   return {source.size(), static_cast<int>(batch), world.rank(), world.size()};
 }
 
-PlannedNetwork plan(const Graph& graph, const BuildOptions& options, Replica* replica,
-                    Device& device, World& world) {
+PlannedNetwork plan(const Graph& graph, BuildOptions options, Replica* replica, Device& device,
+                    World& world) {
   PlannedNetwork planned;
   world.together([&] {
     if (replica == nullptr) check_could_fit(graph, options.batch, options.precision, device);
-    planned = plan_to_fit(build_network(graph, options), graph, device,
+    options.optimize = device.optimize;
+    Network network = build_network(graph, options);
+    pack_weights(network.program, *device.backend);
+    planned = plan_to_fit(std::move(network), graph, device,
                           replica != nullptr ? &replica->executor() : nullptr);
   });
   return planned;
@@ -41,6 +45,7 @@ Inference::Inference(const Graph& graph, const Normalization& normalization, con
 
 void Inference::run(const std::function<void(const PassResults&)>& on_batch) {
   const Index batches = job_.sampler.steps_per_epoch();
+  executor_.run_once();
   Feed feed(backend_, executor_, planned_.network, job_, {0, batches});
   while (feed.submitted() < batches) {
     // Agreed for each batch, so that no rank waits long for the others, or after one has failed.

@@ -20,4 +20,7 @@ Probe probe_allreduce(Backend& backend, Index count, const World& world);
 /// Takes the gradients of a small network, and compares them with one CPU thread's.
 Probe probe_device(Backend& backend);
 
+/// Whether a small residual network trains and predicts alike with `optimize` and with none of it.
+bool optimizations_hold(Backend& backend, const Optimizations& optimize, Precision precision);
+
 }  // namespace lockstep

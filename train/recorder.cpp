@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/hash.h"
+#include "train/choices.h"
 #include "train/starting_weights.h"
 
 namespace lockstep {
@@ -27,7 +28,7 @@ auto best_of(const std::vector<Evaluation>& all, RunConfig::Measure measure) {
 }  // namespace
 
 Recorder::Recorder(const Config& config, const Datasets& datasets, const Sampler& sampler,
-                   const SolverViews& solver, const Device& device, World& world, Console& console)
+                   const TrainingPlan& plan, const Device& device, World& world, Console& console)
     : run_(config.run), sampler_(sampler), world_(world) {
   checkpoint_.model = {config.model, config.data.preprocessing, {}, {}};
   checkpoint_.solver.state = first_solver_state(run_.device.precision);
@@ -38,7 +39,8 @@ Recorder::Recorder(const Config& config, const Datasets& datasets, const Sampler
       checkpoint_.dataset = datasets.train->fingerprint();
     }
     try {
-      open_folder(config, 1 + solver.arenas.size(), device, console);
+      open_folder(config, 1 + plan.solver.arenas.size(), device, console);
+      save_choices(choices_path(config.run.dir), plan.choices);
     } catch (const std::exception& error) {
       // Nothing has run yet, so a folder that cannot be used is a mistake in the config.
       throw InputError("{}", error.what());

@@ -17,7 +17,7 @@ class Recorder {
  public:
   /// Opens the folder, and finds where the run starts: at a checkpoint, or at step 0.
   Recorder(const Config& config, const Datasets& datasets, const Sampler& sampler,
-           const SolverViews& solver, const Device& device, World& world, Console& console);
+           const TrainingPlan& plan, const Device& device, World& world, Console& console);
 
   /// The step of the latest checkpoint, which may still be on its way to the disk.
   Index saved_step() const { return checkpoint_.step; }

@@ -2,34 +2,57 @@
 
 #include <utility>
 
+#include "train/choices.h"
+
 namespace lockstep {
 
-TrainingNetwork build_training(const Config& config, const Sampler& sampler, DataType source,
-                               bool reduce) {
+TrainingNetwork build_training(const Config& config, const Sampler& sampler, const Supply& supply,
+                               bool reduce, const Optimizations& optimize) {
   const Graph& graph = config.model.graph;
   const Precision precision = config.run.device.precision;
   TrainingNetwork training;
   training.network =
       build_network(graph, {.batch = sampler.capacity(),
-                            .source = source,
+                            .source = supply.source,
                             .normalization = config.data.preprocessing.normalization,
                             .goal = Goal::gradients,
                             .precision = precision,
                             .reduce = reduce,
                             .accumulate = sampler.passes() > 1,
+                            .optimize = optimize,
                             .label_smoothing = static_cast<float>(config.model.label_smoothing),
-                            .random = config.random("layers")});
+                            .random = config.random("layers"),
+                            .cutting = supply.cutting});
   training.solver = add_updates(training.network, graph, config.solver, precision);
   return training;
 }
 
-TrainingPlan plan_training(const Config& config, const Sampler& sampler, DataType source,
+TrainingPlan plan_training(const Config& config, const Sampler& sampler, const Supply& supply,
                            bool reduce, Device& device, World& world) {
   TrainingPlan plan;
-  world.together([&] {
+  const auto plan_by = [&](Choices known, bool times) {
     check_could_fit(config.model.graph, sampler.capacity(), config.run.device.precision, device);
-    TrainingNetwork training = build_training(config, sampler, source, reduce);
-    plan = {plan_to_fit(std::move(training.network), config.model.graph, device), training.solver};
+    TrainingNetwork training = build_training(config, sampler, supply, reduce, device.optimize);
+    Tuner tuner(*device.backend, device.optimize, std::move(known), times);
+    PlannedNetwork planned =
+        plan_to_fit(std::move(training.network), config.model.graph, device, nullptr, &tuner);
+    plan = {std::move(planned), training.solver, tuner.used()};
+  };
+  const Optimizations& optimize = device.optimize;
+  if (!optimize.autotune && !optimize.epilogue && !optimize.conv_moments) {
+    world.together([&] { plan_by({}, false); });
+    return plan;
+  }
+
+  // Rank 0 chooses for all, so that one record repeats every rank's bits.
+  world.on_first_rank([&] {
+    plan_by(known_choices(config.run.dir), true);
+    cache_choices(plan.choices);
+  });
+  std::string choices = encode_choices(plan.choices);
+  world.broadcast(choices);
+  world.together([&] {
+    if (world.rank() > 0) plan_by(decode_choices(choices), false);
   });
   return plan;
 }
@@ -56,6 +79,7 @@ void Replica::load(Arena model, SolverMemory solver, const World& world) {
     arena.resize(view.count());
     share(view, arena);
   }
+  if (network_.weight_copy) write_weights(network_, read(network_.weights), executor_);
 }
 
 SolverMemory Replica::solver() {

@@ -3,8 +3,10 @@
 #include <map>
 #include <string>
 
+#include "data/sample_maker.h"
 #include "data/sampler.h"
 #include "layers/arena.h"
+#include "runtime/tuner.h"
 #include "train/config.h"
 #include "train/footprint.h"
 #include "train/updates.h"
@@ -17,16 +19,24 @@ struct TrainingNetwork {
   SolverViews solver;
 };
 
-TrainingNetwork build_training(const Config& config, const Sampler& sampler, DataType source,
-                               bool reduce);
+/// What a step is given.
+struct Supply {
+  DataType source = DataType::uint8;
+  std::optional<Cutting> cutting{};
+  std::optional<Shelf> shelf{};
+};
+
+TrainingNetwork build_training(const Config& config, const Sampler& sampler, const Supply& supply,
+                               bool reduce, const Optimizations& optimize);
 
 struct TrainingPlan {
   PlannedNetwork planned;
   SolverViews solver;
+  Choices choices;
 };
 
 /// Every rank calls it, and all throw if the step does not fit on any.
-TrainingPlan plan_training(const Config& config, const Sampler& sampler, DataType source,
+TrainingPlan plan_training(const Config& config, const Sampler& sampler, const Supply& supply,
                            bool reduce, Device& device, World& world);
 
 /// What a solver keeps besides the model.

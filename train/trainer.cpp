@@ -9,6 +9,7 @@
 #include "core/meter.h"
 #include "core/stop_signals.h"
 #include "core/text.h"
+#include "data/shelf.h"
 #include "train/inference.h"
 #include "train/progress.h"
 #include "train/recorder.h"
@@ -31,8 +32,9 @@ class Trainer {
         sampler_(training_sampler(config, datasets.train.get(), world)),
         steps_(config.solver.total_steps(sampler_.steps_per_epoch())),
         device_(open_device(config.run.device, true, world, console)),
-        plan_(plan_training(config, sampler_, datasets.type(), device_.reduces(), device_, world)),
-        recorder_(config, datasets, sampler_, plan_.solver, device_, world, console),
+        supply_(choose_supply(datasets, device_, world)),
+        plan_(plan_training(config, sampler_, supply_, device_.reduces(), device_, world)),
+        recorder_(config, datasets, sampler_, plan_, device_, world, console),
         replica_(std::move(plan_), *device_.backend),
         evaluator_(make_evaluator()),
         step_(recorder_.saved_step()),
@@ -108,8 +110,9 @@ class Trainer {
   }
 
   void run_steps() {
-    job_.emplace(Loader::Job{*datasets_.train, datasets_.training, sampler_,
-                             device_.workers(config_.data.workers)});
+    job_ = std::make_unique<Loader::Job>(Loader::Job{*datasets_.train, datasets_.training, sampler_,
+                                                     device_.workers(config_.data.workers)});
+    if (supply_.shelf) stock(*supply_.shelf);
     // A run of "endless" length must leave the loader room to count.
     const auto in_passes = [&](Index steps) {
       return std::min(steps, INT64_MAX / 1024 / sampler_.passes()) * sampler_.passes();
@@ -131,6 +134,20 @@ class Trainer {
       recorder_.wait_until_saved();
       throw;
     }
+  }
+
+  void stock(const Shelf& shelf) {
+    console_.note("{} stays on the device ({})", datasets_.train->name(),
+                  format_bytes(shelf.bytes));
+    job_->shelf = &shelf;
+    // A row is then a few numbers, so more threads would only get in each other's way.
+    job_->workers = std::min(job_->workers, 1);
+    world_.together([&] {
+      fill_shelf(*datasets_.train, [&](std::size_t offset, std::span<const std::byte> bytes) {
+        replica_.executor().write(replica_.network().shelf.slice(offset, bytes.size()),
+                                  bytes.data());
+      });
+    });
   }
 
   /// A GPU has two passes queued, and the host waits for the older.
@@ -250,11 +267,12 @@ class Trainer {
   Sampler sampler_;
   Index steps_;
   Device device_;
+  Supply supply_;
   TrainingPlan plan_;  ///< Made before the run folder is touched, and then handed to the replica.
   Recorder recorder_;
   Replica replica_;
   std::unique_ptr<Inference> evaluator_;
-  std::optional<Loader::Job> job_;
+  std::unique_ptr<Loader::Job> job_;
   std::unique_ptr<Feed> feed_;
   Index step_;  ///< How many are finished.
 

@@ -93,6 +93,7 @@ SolverViews add_updates(Network& network, const Graph& graph, const SolverConfig
                 arena(rule.has_second_moment()),
                 network.weights,
                 arena(solver.ema > 0)};
+  update.copy = network.weight_copy;
   if (update.first) views.arenas["first moment"] = update.first;
   if (update.second) views.arenas["second moment"] = update.second;
   if (update.average) views.arenas[trained_weights] = std::exchange(views.model, update.average);
@@ -106,6 +107,25 @@ SolverViews add_updates(Network& network, const Graph& graph, const SolverConfig
     return norms;
   };
   const bool measures = rule.clip_norm > 0 || rule.scales_loss || rule.kind == Kind::lars;
+  const View pieces = update.pieces;
+  const auto of_bucket = [&](const Range& bucket) {
+    Update part = update;
+    part.floats = bucket;
+    part.pieces = tables.pieces_in(pieces, bucket);
+    return part;
+  };
+  if (!measures && rule.kind != Kind::lamb && !network.summed_after.empty()) {
+    const auto insert = [&](std::size_t place, const Op& op) {
+      program.instructions.insert(program.instructions.begin() + static_cast<Index>(place),
+                                  {op, Lane::communication, "", network.accumulates});
+    };
+    for (std::size_t i = network.buckets.size(); i-- > 0;) {
+      insert(network.summed_after[i], of_bucket(network.buckets[i]));
+    }
+    insert(network.summed_after[0], BeginUpdate{rule, update.tensors, {}, network.solver});
+    return views;
+  }
+
   const View gradient_norms = measures ? norms_of(network.gradients) : View{};
   emit(BeginUpdate{rule, update.tensors, gradient_norms, network.solver});
   if (rule.kind == Kind::lars) update.step_norms = gradient_norms;
@@ -119,11 +139,7 @@ SolverViews add_updates(Network& network, const Graph& graph, const SolverConfig
 
   // After all of backward, so that the compute lane never waits for a reduction that more backward
   // work could have hidden.
-  for (const View pieces = update.pieces; const Range& bucket : network.buckets) {
-    update.floats = bucket;
-    update.pieces = tables.pieces_in(pieces, bucket);
-    emit(update);
-  }
+  for (const Range& bucket : network.buckets) emit(of_bucket(bucket));
   return views;
 }
 

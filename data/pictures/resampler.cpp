@@ -78,30 +78,6 @@ namespace lockstep {
 HWY_EXPORT(blend_rows);
 HWY_EXPORT(blend_columns);
 
-namespace {
-
-/// A triangle, or Keys' cubic with a = -0.5.
-double filter(Interpolation interpolation, double x) {
-  if (interpolation == Interpolation::bilinear) return std::max(0.0, 1 - x);
-  if (x < 1) return (1.5 * x - 2.5) * x * x + 1;
-  return x < 2 ? ((-0.5 * x + 2.5) * x - 4) * x + 2 : 0;
-}
-
-double center_of(const Sampling& sampling, Index output) {
-  return sampling.start + (static_cast<double>(output) + 0.5) * sampling.step;
-}
-
-}  // namespace
-
-Range Sampling::reach(Range outputs, Range bounds, Interpolation interpolation) const {
-  const double radius = interpolation == Interpolation::bilinear ? 1 : 2;
-  const double support = copies() ? 0.5 : radius * std::max(step, 1.0);
-  const Index begin = std::llround(center_of(*this, outputs.begin) - support);
-  const Index end = std::llround(center_of(*this, outputs.end - 1) + support);
-  const Index first = std::clamp(begin, bounds.begin, bounds.end - 1);
-  return {first, std::clamp(end, first + 1, bounds.end)};
-}
-
 void Taps::compute(const Sampling& sampling, int inputs, Interpolation interpolation) {
   const auto reach = [&](Index i) {
     return sampling.reach({i, i + 1}, {0, inputs}, interpolation);
@@ -118,8 +94,8 @@ void Taps::compute(const Sampling& sampling, int inputs, Interpolation interpola
     float* own = weights.data() + i * width;
     float total = 0;
     for (int tap = 0; tap < width; ++tap) {
-      const double distance = std::abs(first[i] + tap + 0.5 - center_of(sampling, i));
-      total += own[tap] = static_cast<float>(filter(interpolation, distance * narrowing));
+      const double distance = std::abs(first[i] + tap + 0.5 - sampling.center(i));
+      total += own[tap] = static_cast<float>(filter_weight(interpolation, distance * narrowing));
     }
     for (int tap = 0; tap < width; ++tap) own[tap] /= total;
   }

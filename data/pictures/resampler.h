@@ -3,25 +3,10 @@
 #include <cstdint>
 #include <vector>
 
+#include "core/sampling.h"
 #include "data/pictures/pixels.h"
 
 namespace lockstep {
-
-enum class Interpolation : std::uint8_t { bilinear, bicubic };
-
-/// Along one direction, `count` outputs of `step` inputs each, from `start`.
-struct Sampling {
-  double start = 0;
-  double step = 1;
-  int count = 1;
-
-  /// Each output is then just one input.
-  bool copies() const {
-    return step == 1 && start == static_cast<double>(static_cast<Index>(start));
-  }
-  /// The inputs within `bounds` that a range of the outputs draws on.
-  Range reach(Range outputs, Range bounds, Interpolation interpolation) const;
-};
 
 /// For each output, `width` weights for the inputs from its `first` on.
 struct Taps {

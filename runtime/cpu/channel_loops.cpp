@@ -32,10 +32,21 @@ void sum_rows(Array matrix, Range rows, Index stride, Index columns, float* sums
   });
 }
 
+template <class AnyChunk>
+HWY_INLINE Vector gate(AnyChunk chunk, Vector dy, const std::uint8_t* mask, Index pixel) {
+  return mask != nullptr ? hn::IfThenElseZero(chunk.load_bits(mask + pixel / 8), dy) : dy;
+}
+
 /// Adds a block of pixels to the fp32 sums, a few at a time so that memory is read nearly in order.
 template <class T>
-void sum_block(const T* x, const T* dy, Range pixels, Index channels, const float* pivots,
+void sum_block(const ChannelSums& op, const Addresses& where, Range pixels, const float* pivots,
                float* plain, float* products) {
+  const Index channels = op.layout.channels;
+  const T* x = where.of<T>(op.x);
+  const T* dy = where.of<T>(op.dy);
+  const T* more_dy = where.of<T>(op.more_dy);
+  const auto* mask = where.of<std::uint8_t>(op.mask);
+  T* gated = where.of<T>(op.gated);
   constexpr Index few = 8;
   for (Index first = pixels.begin; first < pixels.end; first += few) {
     const Index last = std::min(pixels.end, first + few);
@@ -45,7 +56,11 @@ void sum_block(const T* x, const T* dy, Range pixels, Index channels, const floa
       Vector product = hn::Zero(floats);
       for (Index at = first * channels; at < last * channels; at += channels) {
         const Vector b = chunk.load(x + at) - pivot;
-        const Vector a = dy != nullptr ? chunk.load(dy + at) : b;
+        Vector a = b;
+        if (dy != nullptr) {
+          a = gate(chunk, chunk.load(dy + at) + chunk.load_or_zero(more_dy, at), mask, at);
+          if (gated != nullptr) chunk.store(a, gated + at);
+        }
         sum = sum + a;
         product = hn::MulAdd(a, b, product);
       }
@@ -73,7 +88,7 @@ void channel_sums_loop(const ChannelSums& op, const Addresses& at, Range pixels,
       for_each_chunk({0, op.dy ? 0 : channels}, [&](auto chunk) HWY_ATTR {
         chunk.store(chunk.load(x + first * channels), pivots);
       });
-      sum_block(x, at.of<T>(op.dy), some, channels, pivots, plain, products);
+      sum_block<T>(op, at, some, pivots, plain, products);
     });
     const auto count = static_cast<double>(some.size());
     const float moved = op.dy ? 0 : 1;
@@ -104,12 +119,20 @@ void affine_loop(const ChannelAffine& op, const Addresses& at, Range pixels) {
     const float* center = at.of(op.center);
     const float* scale = at.of(op.scale);
     const float* shift = at.of(op.shift);
+    const T* residual = at.of<T>(op.residual);
+    auto* mask = at.of<std::uint8_t>(op.mask);
     const bool relu = op.relu;
-    map_pixels(op.layout, *at.of<StepState>(op.state), pixels, at.of<T>(op.y),
-               [=](auto chunk, Index pixel) HWY_ATTR {
-                 return rectified(relu, affine(chunk.load(x + pixel), chunk.load_or_zero(center),
-                                               chunk.load(scale), chunk.load_or_zero(shift)));
-               });
+    const StepState& state = *at.of<StepState>(op.state);
+    map_pixels(op.layout, state, pixels, at.of<T>(op.y), [=](auto chunk, Index pixel) HWY_ATTR {
+      Vector y = affine(chunk.load(x + pixel), chunk.load_or_zero(center), chunk.load(scale),
+                        chunk.load_or_zero(shift));
+      if (residual != nullptr) y = y + chunk.load(residual + pixel);
+      if (mask != nullptr) chunk.store_bits(y > hn::Zero(floats), mask + pixel / 8);
+      return rectified(relu, y);
+    });
+    const Index padding = std::clamp(op.layout.real_pixels(state), pixels.begin, pixels.end);
+    const Index bytes = op.layout.channels / 8;
+    if (mask != nullptr) std::fill(mask + padding * bytes, mask + pixels.end * bytes, 0);
   });
 }
 
@@ -119,13 +142,14 @@ void norm_backward_loop(const NormBackward& op, const Addresses& at, Range pixel
     const T* dy = at.of<T>(op.dy);
     const float* center = at.of(op.center);
     const float* scale = at.of(op.scale);
+    const auto* mask = at.of<std::uint8_t>(op.mask);
     const float* offset = norm_slopes(op, at).offset;
     const float* slope = norm_slopes(op, at).slope;
     map_pixels(op.layout, *at.of<StepState>(op.state), pixels, at.of<T>(op.dx),
                [=](auto chunk, Index pixel) HWY_ATTR {
                  return norm_gradient(chunk.load(x + pixel) - chunk.load(center),
-                                      chunk.load(dy + pixel), chunk.load(offset), chunk.load(slope),
-                                      chunk.load(scale));
+                                      gate(chunk, chunk.load(dy + pixel), mask, pixel),
+                                      chunk.load(offset), chunk.load(slope), chunk.load(scale));
                });
   });
 }
@@ -170,6 +194,11 @@ Kernel prepare(const ChannelSums& op) {
       HWY_DYNAMIC_DISPATCH(channel_sums_loop)(op, at, share_of(pixels, part, parts),
                                               scratch + part * stride);
     });
+    if (op.gated) {
+      auto* gated = at.of<std::byte>(op.gated);
+      std::fill(gated + pixels * channels * size_of(op.gated.type), gated + op.gated.bytes,
+                std::byte{0});
+    }
     auto* sums = at.of<double>(op.sums);
     std::copy_n(scratch, 2 * channels, sums);
     for (int part = 1; part < parts; ++part) {
@@ -182,6 +211,10 @@ Kernel prepare(const ChannelSums& op) {
 }
 
 Kernel prepare(const NormFactors& op) { return serial(op, op.layout.channels, channel_factors); }
+
+Kernel prepare(const FoldNorm& op) {
+  return threaded_body<folded_filter>(op, op.scale.count(), op.weight.count() / op.scale.count());
+}
 
 Kernel prepare(const ChannelAffine& op) {
   return threaded(op, op.layout.pixels(), op.layout.channels, HWY_DYNAMIC_POINTER(affine_loop));

@@ -14,7 +14,7 @@ constexpr auto direct = dnnl::algorithm::convolution_direct;
 
 /// A convolution in oneDNN's terms.
 struct Geometry {
-  Geometry(const Convolution& conv, DataType activations) {
+  Geometry(const Convolution& conv, DataType activations, DataType weights) {
     const auto& [rows, columns] = conv.window;
     const auto type = type_of(activations);
     x = {{conv.batch, conv.in_channels, rows.input, columns.input}, type, Tag::nhwc};
@@ -22,7 +22,7 @@ struct Geometry {
     Dims dims{conv.out_channels / conv.groups, conv.in_channels / conv.groups, rows.kernel,
               columns.kernel};
     if (conv.groups > 1) dims.insert(dims.begin(), conv.groups);
-    weight = {dims, f32, conv.groups > 1 ? Tag::gohwi : Tag::ohwi};
+    weight = {dims, type_of(weights), conv.groups > 1 ? Tag::gohwi : Tag::ohwi};
     any_weight = {dims, type, Tag::any};
     any_dweight = {dims, f32, Tag::any};
     strides = {rows.stride, columns.stride};
@@ -30,43 +30,70 @@ struct Geometry {
     padding = {rows.padding, columns.padding};
   }
 
-  dnnl::convolution_forward::primitive_desc forward(const Description& bias = {},
-                                                    bool relu = false) const {
+  dnnl::convolution_forward::primitive_desc forward(const Description& bias = {}, bool relu = false,
+                                                    bool residual = false) const {
     return {engine(),   dnnl::prop_kind::forward_training,
             direct,     x,
             any_weight, bias,
             y,          strides,
             gaps,       padding,
-            padding,    attributes(relu)};
+            padding,    attributes(relu, residual ? y : Description())};
   }
 
   Description x, y, weight, any_weight, any_dweight;
   Dims strides, gaps, padding;
 };
 
+Description bias_of(const ConvForward& op) {
+  return op.bias ? Description({op.conv.out_channels}, f32, Tag::x) : Description();
+}
+
+dnnl::convolution_forward::primitive_desc forward_of(const ConvForward& op, const Geometry& g) {
+  return g.forward(bias_of(op), op.relu, static_cast<bool>(op.residual));
+}
+
+bool runs_thin(const ConvForward& op) { return is_thin(op.conv) && !op.residual; }
+
 }  // namespace
 
+std::size_t packed_bytes(const ConvForward& op) {
+  if (runs_thin(op) || !multiplies(op.type())) return 0;
+  return forward_of(op, {op.conv, op.type(), op.weight.type}).weights_desc().get_size();
+}
+
+Kernel prepare(const PackWeights& op) {
+  const ConvForward& reader = op.reader;
+  const Geometry g(reader.conv, reader.type(), reader.weight.type);
+  const Description packed = forward_of(reader, g).weights_desc();
+  return primitive_kernel(
+      dnnl::reorder::primitive_desc(engine(), g.weight, engine(), packed, attributes()),
+      {{DNNL_ARG_FROM, reader.weight, g.weight}, {DNNL_ARG_TO, reader.packed, packed}});
+}
+
 Kernel prepare(const ConvForward& op) {
-  if (is_thin(op.conv) || !multiplies(op.type())) {
+  if (runs_thin(op) || !multiplies(op.type())) {
     if (op.type() != DataType::float32) return through_fp32(op);
     return prepare_thin(op);
   }
-  const Geometry g(op.conv, op.type());
-  const auto bias = op.bias ? Description({op.conv.out_channels}, f32, Tag::x) : Description();
-  const auto primitive = g.forward(bias, op.relu);
-  return primitive_kernel(primitive,
-                          {{DNNL_ARG_SRC, op.x, g.x},
-                           {DNNL_ARG_WEIGHTS, op.weight, g.weight, primitive.weights_desc()},
-                           {DNNL_ARG_BIAS, op.bias, bias},
-                           {DNNL_ARG_DST, op.y, g.y}});
+  const Geometry g(op.conv, op.type(), op.weight.type);
+  const auto primitive = forward_of(op, g);
+  const Description wanted = primitive.weights_desc();
+  return primitive_kernel(primitive, {{DNNL_ARG_SRC, op.x, g.x},
+                                      {DNNL_ARG_WEIGHTS, op.packed ? op.packed : op.weight,
+                                       op.packed ? wanted : g.weight, wanted},
+                                      {DNNL_ARG_BIAS, op.bias, bias_of(op)},
+                                      {residual_role, op.residual, g.y},
+                                      {DNNL_ARG_DST, op.y, g.y}});
 }
+
+Kernel prepare(const ConvMoments& op) { return in_sequence({prepare(op.conv), prepare(op.sums)}); }
 
 Kernel prepare(const ConvBackwardData& op) {
   if (sparse_pays(op.conv) || !multiplies(op.type())) {
     if (op.type() != DataType::float32) return through_fp32(op);
     return prepare_sparse(op);
   }
-  const Geometry g(op.conv, op.type());
+  const Geometry g(op.conv, op.type(), op.weight.type);
   const dnnl::convolution_backward_data::primitive_desc primitive(
       engine(), direct, g.x, g.any_weight, g.y, g.strides, g.gaps, g.padding, g.padding,
       g.forward(), attributes());
@@ -84,7 +111,7 @@ Kernel prepare(const ConvBackwardWeights& op) {
     // Where both apply, short filters give too little work to each nonzero that has to be found.
     return thin && (!sparse || op.conv.taps() < 128) ? prepare_thin(op) : prepare_sparse(op);
   }
-  const Geometry g(op.conv, op.type());
+  const Geometry g(op.conv, op.type(), op.dweight.type);
   const dnnl::convolution_backward_weights::primitive_desc primitive(
       engine(), direct, g.x, g.any_dweight, g.y, g.strides, g.gaps, g.padding, g.padding,
       g.forward(), attributes());

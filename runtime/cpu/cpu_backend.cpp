@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "core/error.h"
+#include "core/stopwatch.h"
 #include "core/text.h"
 #include "runtime/cpu/onednn.h"
 
@@ -124,25 +125,36 @@ class CpuBackend final : public Backend {
 
   std::unique_ptr<Event> make_event() override { return std::make_unique<CpuEvent>(transfers_); }
 
-  Kernel prepare(const Op& op, Lane /*lane*/) override {
-    return std::visit([this](const auto& any) { return this->prepare_op(any); }, op);
+  Kernel prepare(const Op& op, Lane lane) override {
+    return std::visit([&](const auto& any) { return this->prepare_op(any, lane); }, op);
   }
 
-  Launch capture(Launch step) override { return step; }
+  std::size_t packed_bytes(const ConvForward& op) override { return cpu::packed_bytes(op); }
+
+  Launch capture(Launch step, Lane /*lane*/, bool /*warm_up*/) override { return step; }
+
+  double time(const Launch& work, Lane /*lane*/) override {
+    const Stopwatch watch;
+    work();
+    transfers_.finish(transfers_.started());
+    return watch.seconds();
+  }
 
  private:
   template <class ComputeOp>
-  Kernel prepare_op(const ComputeOp& op) {
+  Kernel prepare_op(const ComputeOp& op, Lane lane) {
     const Kernel kernel = cpu::prepare(op);
-    return {kernel.workspace_bytes, [this, bind = kernel.bind](const Addresses& at) -> Launch {
-              return [this, launch = bind(at)] {
+    return {kernel.workspace_bytes,
+            [this, lane, bind = kernel.bind](const Addresses& at) -> Launch {
+              return [this, lane, launch = bind(at)] {
+                if (lane == Lane::communication) transfers_.finish(transfers_.started());
                 launch();
                 transfers_.progress();
               };
             }};
   }
 
-  Kernel prepare_op(const Allreduce& op) {
+  Kernel prepare_op(const Allreduce& op, Lane /*lane*/) {
     return {0, [this, op](const Addresses& at) -> Launch {
               const std::shared_ptr<Reduction> reduction =
                   collective_->plan_sum({at.of(op.values), op.values.count(), op.values.type});

@@ -7,13 +7,18 @@ namespace lockstep::cpu {
 
 // convolution.cpp and matmul.cpp, on oneDNN
 Kernel prepare(const ConvForward& op);
+std::size_t packed_bytes(const ConvForward& op);
+Kernel prepare(const PackWeights& op);
+Kernel prepare(const ConvMoments& op);
 Kernel prepare(const ConvBackwardData& op);
 Kernel prepare(const ConvBackwardWeights& op);
 Kernel prepare(const MatMul& op);
 
 // map_loops.cpp
 Kernel prepare(const Normalize& op);
+Kernel prepare(const CutPictures& op);
 Kernel prepare(const Cast& op);
+Kernel prepare(const Pad& op);
 Kernel prepare(const Activate& op);
 Kernel prepare(const ActivateBackward& op);
 Kernel prepare(const Dropout& op);
@@ -26,6 +31,7 @@ Kernel prepare(const ChannelSums& op);
 Kernel prepare(const NormFactors& op);
 Kernel prepare(const ChannelAffine& op);
 Kernel prepare(const NormBackward& op);
+Kernel prepare(const FoldNorm& op);
 
 // row_loops.cpp
 Kernel prepare(const ResponseNorm& op);

@@ -2,6 +2,7 @@
 #include <array>
 #include <cstring>
 
+#include "runtime/bindings.h"
 #include "runtime/cpu/kernels.h"
 #include "runtime/cpu/threads.h"
 
@@ -159,6 +160,12 @@ HWY_EXPORT(add_loop);
 Kernel prepare(const Normalize& op) {
   return threaded(op, op.batch, op.shape.size(), HWY_DYNAMIC_POINTER(normalize_loop));
 }
+
+Kernel prepare(const CutPictures& op) {
+  return threaded_body<picture_cutter>(op, op.pixels.count(), 1);
+}
+
+Kernel prepare(const Pad& op) { return threaded_body<padded_copy>(op, op.y.count(), 1); }
 
 Kernel prepare(const Cast& op) {
   return threaded(op, op.y.count(), 1, HWY_DYNAMIC_POINTER(cast_loop));

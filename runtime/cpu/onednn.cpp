@@ -59,16 +59,15 @@ bool multiplies(DataType type) {
   return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & wanted) == wanted;
 }
 
-dnnl::primitive_attr attributes(bool relu) {
+dnnl::primitive_attr attributes(bool relu, const dnnl::memory::desc& residual) {
   dnnl::primitive_attr result;
   result.set_scratchpad_mode(dnnl::scratchpad_mode::user);
   result.set_fpmath_mode(dnnl::fpmath_mode::strict);
   result.set_deterministic(true);
-  if (relu) {
-    dnnl::post_ops after;
-    after.append_eltwise(dnnl::algorithm::eltwise_relu, 0, 0);
-    result.set_post_ops(after);
-  }
+  dnnl::post_ops after;
+  if (!residual.is_zero()) after.append_binary(dnnl::algorithm::binary_add, residual);
+  if (relu) after.append_eltwise(dnnl::algorithm::eltwise_relu, 0, 0);
+  result.set_post_ops(after);
   return result;
 }
 

@@ -22,7 +22,8 @@ Kernel through_fp32(const AnyOp& op) {
 }
 
 /// Exact fp32, repeatable, and with its scratch memory taken from the op's workspace.
-dnnl::primitive_attr attributes(bool relu = false);
+dnnl::primitive_attr attributes(bool relu = false, const dnnl::memory::desc& residual = {});
+inline constexpr int residual_role = DNNL_ARG_ATTR_MULTIPLE_POST_OP(0) | DNNL_ARG_SRC_1;
 
 /// One of a primitive's tensors: how the program stores it, and how the primitive wants it.
 struct Operand {

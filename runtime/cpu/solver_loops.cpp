@@ -68,6 +68,10 @@ void update_loop(const Update& op, const Addresses& at, Range pieces) {
         chunk.store(towards(chunk.load(all.average), weight, factors.average_gain), all.average);
       }
     });
+    if (!all.copy || all.direction != nullptr) continue;
+    with_type(all.copy.type, [&]<class T>(T /*type*/) HWY_ATTR {
+      convert(all.weight, {piece.begin, piece.begin + piece.size}, static_cast<T*>(all.copy.data));
+    });
   }
   if (hn::ReduceSum(floats, flaws) != 0) std::atomic_ref(all.solver->diverged) = true;
 }

@@ -50,6 +50,16 @@ Kernel threaded(const AnyOp& op, Index items, Index item_size, Loop<AnyOp> loop,
           }};
 }
 
+/// Runs one of the bodies of bindings.h over `items` of `item_size` floats each.
+template <auto bind, class AnyOp>
+Kernel threaded_body(const AnyOp& op, Index items, Index item_size) {
+  const Loop<AnyOp> loop = [](const AnyOp& any, const Addresses& at, Range range) {
+    const auto body = bind(any, at);
+    for (Index i = range.begin; i < range.end; ++i) body(i);
+  };
+  return threaded(op, items, item_size, loop);
+}
+
 /// Runs one of the bodies of bindings.h over its few items, on the calling thread.
 template <class AnyOp, class Body>
 Kernel serial(const AnyOp& op, Index items, Body (*bind)(const AnyOp&, const Addresses&)) {

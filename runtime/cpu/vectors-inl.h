@@ -100,11 +100,30 @@ struct Chunk {
     }
   }
 
-  HWY_INLINE Vector load_or_zero(const float* array) const {
-    return array != nullptr ? load(array) : hn::Zero(floats);
+  template <class T>
+  HWY_INLINE Vector load_or_zero(const T* array, Index start = 0) const {
+    return array != nullptr ? load(array + start) : hn::Zero(floats);
   }
 
   HWY_INLINE hn::Mask<Floats> used() const { return hn::FirstN(floats, count); }
+
+  /// From a bit per value, of a whole number of bytes.
+  HWY_INLINE hn::Mask<Floats> load_bits(const std::uint8_t* bytes) const {
+    std::array<std::uint8_t, 8> own{};
+    for (Index i = 0; i < divide_up<Index>(count, 8); ++i) {
+      own[i] = bytes[offset / 8 + i] >> (offset % 8);
+    }
+    return hn::LoadMaskBits(floats, own.data());
+  }
+
+  /// The chunks of a byte must come in order.
+  HWY_INLINE void store_bits(hn::Mask<Floats> mask, std::uint8_t* bytes) const {
+    std::array<std::uint8_t, 8> own{};
+    hn::StoreMaskBits(floats, mask, own.data());
+    std::uint8_t* to = bytes + offset / 8;
+    if (lanes < 8 && offset % 8 != 0) own[0] = to[0] | own[0] << (offset % 8);
+    for (Index i = 0; i < divide_up<Index>(count, 8); ++i) to[i] = own[i];
+  }
 };
 
 /// Calls `work` with a value of the C++ type that stands for an activation's.

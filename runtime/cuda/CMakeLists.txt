@@ -8,6 +8,6 @@ set_source_files_properties(convolution.cpp PROPERTIES COMPILE_OPTIONS -O0)
 target_compile_definitions(lockstep_cudnn PRIVATE CUDNN_FRONTEND_SKIP_JSON_LIB)
 
 lockstep_library(cuda
-  SOURCES cuda_backend.cpp kernels.cu matmul.cpp staged_collective.cpp
+  SOURCES cuda_backend.cpp kernels.cu matmul.cpp products.cpp staged_collective.cpp
   PUBLIC lockstep::cudnn
-  PRIVATE CUDA::cublasLt)
+  PRIVATE CUDA::cublasLt CUDA::nvtx3)

@@ -2,7 +2,6 @@
 
 #include <cuda_runtime_api.h>
 
-#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -19,8 +18,16 @@ struct ConvTask {
   ConvPass pass;
   Convolution conv;
   View x, weight, y;
+  // What a forward pass may do besides.
+  View bias{};
+  bool relu = false;
+  View moments{};  ///< In fp32, each channel's sum of y, and then of y².
+
+  /// All that a plan depends on.
+  std::string key() const;
 };
 
+/// Without the bias and the ReLU.
 inline ConvTask conv_task(const ConvForward& op) {
   return {ConvPass::forward, op.conv, op.x, op.weight, op.y};
 }
@@ -33,9 +40,15 @@ inline ConvTask conv_task(const ConvBackwardWeights& op) {
   return {ConvPass::backward_weights, op.conv, op.x, op.dweight, op.dy};
 }
 
+inline ConvTask fused_task(const ConvForward& op) {
+  return {ConvPass::forward, op.conv, op.x, op.weight, op.y, op.bias, op.relu};
+}
+
 /// Plans convolutions with cuDNN: deterministic engines only. A task's views have one type.
 class Cudnn {
  public:
+  static constexpr int first_that_builds = -1;
+
   /// For the current GPU.
   Cudnn();
   /// For a GPU that is not there, described by cuDNN's JSON. Its kernels cannot run.
@@ -43,7 +56,8 @@ class Cudnn {
 
   static std::size_t version();
 
-  Kernel prepare(const ConvTask& task, cudaStream_t stream) const;
+  /// `engine` is a place in the heuristic's list. Throws a Failure if cuDNN declines.
+  Kernel prepare(const ConvTask& task, cudaStream_t stream, int engine = first_that_builds) const;
 
  private:
   struct Target;

@@ -1,5 +1,7 @@
 #include "runtime/cuda/cuda_backend.h"
 
+#include <nvtx3/nvToolsExt.h>
+
 #include <algorithm>
 #include <array>
 #include <cstring>
@@ -9,10 +11,8 @@
 #include "core/error.h"
 #include "core/text.h"
 #include "runtime/cuda/check.h"
-#include "runtime/cuda/convolution.h"
 #include "runtime/cuda/kernels.h"
-#include "runtime/cuda/library_types.h"
-#include "runtime/cuda/matmul.h"
+#include "runtime/cuda/products.h"
 
 namespace lockstep::cuda {
 namespace {
@@ -127,18 +127,47 @@ class CudaBackend final : public Backend {
   }
 
   Kernel prepare(const Op& op, Lane lane) override {
-    const auto as_it_is = [&](const auto& any) { return this->prepare_op(any, streams_[lane]); };
-    return std::visit([&](const auto& any) { return with_library_types(any, as_it_is); }, op);
+    cudaStream_t stream = streams_[lane];
+    const auto* reduce = std::get_if<Allreduce>(&op);
+    if (reduce == nullptr) return products_.prepare(op, stream);
+    return {0, [this, values = reduce->values, stream](const Addresses& at) {
+              return collective_->plan_sum({at.of(values), values.count(), values.type}, stream);
+            }};
   }
 
-  Launch capture(Launch step) override {
-    // The libraries load kernels and NCCL connects on first use, which a capture forbids.
-    step();
-    const auto warm = make_event();
-    warm->record(Lane::compute);
-    warm->wait();
+  Alternatives alternatives(const Op& op, Lane lane) override {
+    Alternatives all = products_.alternatives(op, streams_[lane]);
+    all.problem = fmt::format("{}; {}; {}", properties_.name, library_versions(), all.problem);
+    return all;
+  }
 
-    cudaStream_t stream = streams_[Lane::compute];
+  double time(const Launch& work, Lane lane) override {
+    std::array<Owned<cudaEvent_t, cudaEventDestroy>, 2> marks;
+    for (auto& mark : marks) check(cudaEventCreate(Into(mark)));
+    check(cudaEventRecord(marks[0].get(), streams_[lane]));
+    work();
+    check(cudaEventRecord(marks[1].get(), streams_[lane]));
+    const auto done = make_event();
+    done->record(lane);
+    done->wait();
+    float milliseconds = 0;
+    check(cudaEventElapsedTime(&milliseconds, marks[0].get(), marks[1].get()));
+    return milliseconds / 1e3;
+  }
+
+  Launch named(const std::string& name, Launch work) override {
+    return [name, work] {
+      nvtxRangePushA(name.c_str());
+      work();
+      nvtxRangePop();
+    };
+  }
+
+  Launch capture(Launch step, Lane lane, bool warm_up) override {
+    // The libraries load kernels and NCCL connects on first use, which a capture forbids.
+    if (warm_up) time(step, lane);
+
+    cudaStream_t stream = streams_[lane];
     Owned<cudaGraph_t, cudaGraphDestroy> graph;
     // Thread-local, so that calls from other threads, such as MPI's, cannot spoil it.
     check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal));
@@ -153,41 +182,14 @@ class CudaBackend final : public Backend {
     const auto runnable = std::make_shared<Owned<cudaGraphExec_t, cudaGraphExecDestroy>>();
     check(cudaGraphInstantiateWithFlags(Into(*runnable), graph.get(),
                                         cudaGraphInstantiateFlagUseNodePriority));
-    return [runnable, stream] { check(cudaGraphLaunch(runnable->get(), stream)); };
+    return named("step", [runnable, stream] { check(cudaGraphLaunch(runnable->get(), stream)); });
   }
 
  private:
-  template <class OwnOp>
-  static Kernel prepare_op(const OwnOp& op, cudaStream_t stream) {
-    return prepare_own_kernels(op, stream);
-  }
-
-  Kernel prepare_op(const ConvForward& op, cudaStream_t stream) {
-    return in_sequence({cudnn_.prepare(conv_task(op), stream), prepare_own_kernels(op, stream)});
-  }
-
-  Kernel prepare_op(const ConvBackwardData& op, cudaStream_t stream) {
-    return cudnn_.prepare(conv_task(op), stream);
-  }
-
-  Kernel prepare_op(const ConvBackwardWeights& op, cudaStream_t stream) {
-    return cudnn_.prepare(conv_task(op), stream);
-  }
-
-  Kernel prepare_op(const MatMul& op, cudaStream_t stream) { return cublas_.prepare(op, stream); }
-
-  Kernel prepare_op(const Allreduce& op, cudaStream_t stream) {
-    return {0, [this, op, stream](const Addresses& at) {
-              return collective_->plan_sum({at.of(op.values), op.values.count(), op.values.type},
-                                           stream);
-            }};
-  }
-
   int device_ = 0;
   cudaDeviceProp properties_{};
   Streams streams_;
-  Cudnn cudnn_;
-  CublasLt cublas_;
+  Products products_;
   std::unique_ptr<StreamCollective> collective_;
 };
 

@@ -4,7 +4,8 @@
 
 namespace lockstep::cuda {
 
-/// The launch geometry of every kernel: each thread takes every `threads * blocks`-th item.
+/// The launch geometry of a body that works alone: each thread takes every `threads * blocks`-th
+/// item.
 struct Grid {
   static constexpr int threads = 256;
   static constexpr Index most_blocks = 4096;
@@ -21,6 +22,12 @@ struct Grid {
     const Index stride = blocks() * threads;
     for (Index item = block * threads + thread; item < items; item += stride) body(item);
   }
+};
+
+/// That of a body whose threads add up together. Each of a block's Grid::threads calls `gather`,
+/// which fills its part of a Body::Shared, and when all have, `finish`.
+struct Blocks {
+  Index count = 0;
 };
 
 }  // namespace lockstep::cuda

@@ -14,6 +14,14 @@ __global__ void __launch_bounds__(Grid::threads, 1) run_grid(Grid grid, Body bod
   grid.run_thread(blockIdx.x, threadIdx.x, body);
 }
 
+template <class Body>
+__global__ void __launch_bounds__(Grid::threads, 1) run_blocks(Body body) {
+  __shared__ typename Body::Shared shared;
+  body.gather(blockIdx.x, static_cast<int>(threadIdx.x), shared);
+  __syncthreads();
+  body.finish(blockIdx.x, static_cast<int>(threadIdx.x), shared);
+}
+
 struct StreamLauncher {
   cudaStream_t stream;
 
@@ -21,6 +29,13 @@ struct StreamLauncher {
   void operator()(Grid grid, Body body) const {
     void* arguments[] = {&grid, &body};
     check(cudaLaunchKernel(run_grid<Body>, dim3(static_cast<unsigned>(grid.blocks())),
+                           dim3(Grid::threads), arguments, 0, stream));
+  }
+
+  template <class Body>
+  void operator()(Blocks blocks, Body body) const {
+    void* arguments[] = {&body};
+    check(cudaLaunchKernel(run_blocks<Body>, dim3(static_cast<unsigned>(blocks.count)),
                            dim3(Grid::threads), arguments, 0, stream));
   }
 };
@@ -42,7 +57,7 @@ Kernel prepare_own_kernels(const Op& op, cudaStream_t stream) {
 
 void check_kernels_fit_device() {
   cudaFuncAttributes attributes{};
-  check(cudaFuncGetAttributes(&attributes, run_grid<AddBody>));
+  check(cudaFuncGetAttributes(&attributes, run_grid<AddBody<Narrow>>));
 }
 
 }  // namespace lockstep::cuda

@@ -13,8 +13,8 @@
 
 namespace lockstep::cuda {
 
-/// Turns ops into launches of bodies. A body is what one GPU thread does with one item. None shares
-/// memory with another thread or uses an atomic, so results repeat exactly, and
+/// Turns ops into launches of bodies. A body is what one GPU thread does with one item. None uses
+/// an atomic, and sums go in a fixed order, so results repeat exactly, and
 /// `launcher(grid, body)` can run it on a stream in the backend and on the host in the tests.
 template <class Launcher>
 class Lowering {
@@ -29,29 +29,40 @@ class Lowering {
     });
   }
 
-  Kernel operator()(const Cast& op) const {
-    return each(op.y.count(),
-                [=](const Addresses& at) { return CastBody{at.array(op.x), at.array(op.y)}; });
+  Kernel operator()(const CutPictures& op) const {
+    return each(op.pixels.count(), op, picture_cutter);
   }
 
-  /// Only what follows cuDNN's part: the bias and the ReLU.
+  Kernel operator()(const Pad& op) const { return each(op.y.count(), op, padded_copy); }
+
+  Kernel operator()(const FoldNorm& op) const { return each(op.scale.count(), op, folded_filter); }
+
+  Kernel operator()(const Cast& op) const {
+    return map(op.x.type == DataType::float32 ? op.y : op.x, op.y.count(),
+               [=]<class A>(A, const Addresses& at) {
+                 return CastBody<A>{at.array(op.x), at.array(op.y)};
+               });
+  }
+
+  /// Only what follows cuDNN's part.
   Kernel operator()(const ConvForward& op) const {
-    if (!op.bias && !op.relu) return in_sequence({});
-    return each(op.y.count(), [=](const Addresses& at) {
-      return EpilogueBody{op.conv.out_channels, op.relu, at.array(op.bias), at.array(op.y)};
+    if (!op.bias && !op.relu && !op.residual) return in_sequence({});
+    return map(op.y, op.conv.out_channels, [=]<class A>(A, const Addresses& at) {
+      return EpilogueBody<A>{op.conv.out_channels, op.relu, at.array(op.bias),
+                             at.array(op.residual), at.array(op.y)};
     });
   }
 
   Kernel operator()(const Activate& op) const {
-    return each(op.y.count(), [=](const Addresses& at) {
-      return ActivateBody{op.activation, at.array(op.x), at.array(op.y)};
+    return map(op.y, op.y.count(), [=]<class A>(A, const Addresses& at) {
+      return ActivateBody<A>{op.activation, at.array(op.x), at.array(op.y)};
     });
   }
 
   Kernel operator()(const ActivateBackward& op) const {
-    return each(op.dx.count(), [=](const Addresses& at) {
-      return ActivateBackwardBody{op.activation, at.array(op.kept), at.array(op.dy),
-                                  at.array(op.dx)};
+    return map(op.dx, op.dx.count(), [=]<class A>(A, const Addresses& at) {
+      return ActivateBackwardBody<A>{op.activation, at.array(op.kept), at.array(op.dy),
+                                     at.array(op.dx)};
     });
   }
 
@@ -63,8 +74,8 @@ class Lowering {
   }
 
   Kernel operator()(const Add& op) const {
-    return each(op.sum.count(), [=](const Addresses& at) {
-      return AddBody{op.relu, at.array(op.a), at.array(op.b), at.array(op.sum)};
+    return map(op.sum, op.sum.count(), [=]<class A>(A, const Addresses& at) {
+      return AddBody<A>{op.relu, at.array(op.a), at.array(op.b), at.array(op.sum)};
     });
   }
 
@@ -83,15 +94,15 @@ class Lowering {
   }
 
   Kernel operator()(const PoolForward& op) const {
-    return each(op.y.count(), [=](const Addresses& at) {
-      return PoolBody{op.pool, at.array(op.x), at.array(op.y), at.of<WindowCell>(op.cells)};
+    return map(op.y, op.pool.channels, [=]<class A>(A, const Addresses& at) {
+      return PoolBody<A>{op.pool, at.array(op.x), at.array(op.y), at.of<WindowCell>(op.cells)};
     });
   }
 
   Kernel operator()(const PoolBackward& op) const {
-    return each(op.dx.count(), [=](const Addresses& at) {
-      return PoolBackwardBody{op.pool, at.array(op.dy), at.of<WindowCell>(op.cells),
-                              at.array(op.dx)};
+    return map(op.dx, op.pool.channels, [=]<class A>(A, const Addresses& at) {
+      return PoolBackwardBody<A>{op.pool, at.array(op.dy), at.of<WindowCell>(op.cells),
+                                 at.array(op.dx)};
     });
   }
 
@@ -109,23 +120,17 @@ class Lowering {
   }
 
   Kernel operator()(const ColumnSum& op) const {
-    const Index groups = divide_up(op.rows(), fan_in);
-    return sum_tree<float>(groups, op.sums, op.columns(), [=](const Addresses& at, float* sums) {
-      return FoldBody<Array, float>{op.x.count(), groups * op.columns(), at.array(op.x), sums};
-    });
+    constexpr Index short_enough = 512;
+    if (op.rows() <= short_enough) {
+      return fold(op.rows(), op.columns(), op.sums,
+                  [=](const Addresses& at) { return at.array(op.x); });
+    }
+    return sums_by_channel({{1, op.rows(), static_cast<int>(op.columns())}, {}, op.x, op.sums});
   }
 
   Kernel operator()(const ChannelSums& op) const {
-    const Index groups = divide_up(op.layout.pixels(), fan_in);
-    const Index channels = op.layout.channels;
-    Kernel tree =
-        sum_tree<double>(groups, op.sums, channels, [=](const Addresses& at, double* sums) {
-          return PartialSumsBody{
-              op.layout,        groups, at.of<StepState>(op.state), at.array(op.x), at.array(op.dy),
-              at.of(op.center), sums};
-        });
-    if (!op.dweight && !op.dbias) return tree;
-    return in_sequence({tree, each(channels, op, affine_gradients)});
+    if (!op.dweight && !op.dbias) return sums_by_channel(op);
+    return in_sequence({sums_by_channel(op), each(op.layout.channels, op, affine_gradients)});
   }
 
   Kernel operator()(const NormFactors& op) const {
@@ -133,19 +138,27 @@ class Lowering {
   }
 
   Kernel operator()(const ChannelAffine& op) const {
-    return each(op.y.count(), [=](const Addresses& at) {
-      return AffineBody{op.layout,       op.relu,          at.of<StepState>(op.state),
-                        at.array(op.x),  at.of(op.center), at.of(op.scale),
-                        at.of(op.shift), at.array(op.y)};
+    return map(op.y, op.layout.channels, [=]<class A>(A, const Addresses& at) {
+      return AffineBody<A>{op.layout,
+                           op.relu,
+                           at.of<StepState>(op.state),
+                           at.array(op.x),
+                           at.array(op.residual),
+                           at.of(op.center),
+                           at.of(op.scale),
+                           at.of(op.shift),
+                           at.array(op.y),
+                           at.of<std::uint8_t>(op.mask)};
     });
   }
 
   Kernel operator()(const NormBackward& op) const {
-    const Kernel map = each(op.dx.count(), [=](const Addresses& at) {
-      return NormBackwardBody{norm_slopes(op, at), at.array(op.x),  at.array(op.dy),
-                              at.of(op.center),    at.of(op.scale), at.array(op.dx)};
+    const Kernel values = map(op.dx, op.layout.channels, [=]<class A>(A, const Addresses& at) {
+      return NormBackwardBody<A>{
+          norm_slopes(op, at), at.array(op.x),  at.array(op.dy), at.of<std::uint8_t>(op.mask),
+          at.of(op.center),    at.of(op.scale), at.array(op.dx)};
     });
-    return in_sequence({each(op.layout.channels, op, norm_slopes), map},
+    return in_sequence({each(op.layout.channels, op, norm_slopes), values},
                        2 * sizeof(float) * op.layout.channels);
   }
 
@@ -189,33 +202,39 @@ class Lowering {
     const Kernel squares = each(lanes, [=](const Addresses& at) {
       return LaneSquaresBody{pieces, at.of<Piece>(op.pieces), at.of(op.arena), by_lane(at)};
     });
-    const Kernel fold = each(pieces, [=](const Addresses& at) {
-      return FoldBody<const float*, double>{lanes, pieces, by_lane(at), scratch<double>(at)};
+    using Fold = FoldBody<const float*, double>;
+    const Kernel by_piece = launch(Fold::blocks(pieces), [=](const Addresses& at) {
+      return Fold{LaneSquaresBody::lanes, pieces, pieces, by_lane(at), scratch<double>(at)};
     });
-    return in_sequence({squares, fold, each(op.norms.count(), op, norm_of_pieces)},
+    return in_sequence({squares, by_piece, each(op.norms.count(), op, norm_of_pieces)},
                        pieces * sizeof(double) + lanes * sizeof(float));
   }
 
   Kernel operator()(const BeginUpdate& op) const { return each(1, op, update_start); }
 
   Kernel operator()(const Update& op) const {
-    return each(op.piece_count() * Piece::most,
-                [=](const Addresses& at) { return UpdateBody{update_arrays(op, at)}; });
+    return with_wide(op.copy.type, [&]<class A>(A) {
+      return each(op.piece_count() * UpdateBody<A>::items,
+                  [=](const Addresses& at) { return UpdateBody<A>{update_arrays(op, at)}; });
+    });
   }
 
  private:
-  static constexpr Index fan_in = 64;
-
   template <class T>
   static T* scratch(const Addresses& at) {
     return reinterpret_cast<T*>(at.workspace);
   }
 
+  template <class Geometry, class MakeBody>
+  Kernel launch(Geometry geometry, const MakeBody& make_body) const {
+    return {0, [launcher = launcher_, geometry, make_body](const Addresses& at) -> Launch {
+              return [launcher, geometry, body = make_body(at)] { launcher(geometry, body); };
+            }};
+  }
+
   template <class MakeBody>
   Kernel each(Index items, const MakeBody& make_body) const {
-    return {0, [launcher = launcher_, items, make_body](const Addresses& at) -> Launch {
-              return [launcher, items, body = make_body(at)] { launcher(Grid{items}, body); };
-            }};
+    return launch(Grid{items}, make_body);
   }
 
   template <class AnyOp, class Body>
@@ -223,27 +242,61 @@ class Lowering {
     return each(items, [=](const Addresses& at) { return bind(op, at); });
   }
 
-  /// A tree of folds, whose inner levels lie one after another in the workspace. Its leaves,
-  /// `items_per_row` for each of `rows`, write rows as wide as `sums`.
-  template <class Sum, class MakeLeaf>
-  Kernel sum_tree(Index rows, const View& sums, Index items_per_row, MakeLeaf make_leaf) const {
-    const Index width = sums.count();
-    const auto level = [=](const Addresses& at, Index height, Index offset) {
-      return height == 1 ? at.of<Sum>(sums) : scratch<Sum>(at) + offset;
+  template <class Make>
+  static Kernel with_wide(DataType type, const Make& make) {
+    if (type == DataType::bfloat16) return make(Wide<DataType::bfloat16>());
+    if (type == DataType::float16) return make(Wide<DataType::float16>());
+    return make(Wide<DataType::float32>());
+  }
+
+  /// Wide if no item then straddles two runs of `run` values.
+  template <class Make>
+  static Kernel with_access(DataType type, Index run, const Make& make) {
+    return run % 8 == 0 ? with_wide(type, make) : make(Narrow());
+  }
+
+  /// Covers `values` with the widest items.
+  template <class MakeBody>
+  Kernel map(const View& values, Index run, const MakeBody& make_body) const {
+    return with_access(values.type, run, [&]<class A>(A access) {
+      return each(values.count() / A::width,
+                  [=](const Addresses& at) { return make_body(access, at); });
+    });
+  }
+
+  /// Adds up the start of each of `rows` into `sums`, which are fp32 or fp64.
+  template <class Find>
+  Kernel fold(Index rows, Index stride, const View& sums, Find find) const {
+    const auto into = [&]<class To>(To) {
+      using Fold = FoldBody<std::invoke_result_t<Find, const Addresses&>, To>;
+      return launch(Fold::blocks(sums.count()), [=](const Addresses& at) {
+        return Fold{rows, stride, sums.count(), find(at), at.of<To>(sums)};
+      });
     };
-    std::vector<Kernel> levels{each(rows * items_per_row, [=](const Addresses& at) {
-      return make_leaf(at, level(at, rows, 0));
-    })};
-    Index used = 0;
-    for (; rows > 1; rows = divide_up(rows, fan_in)) {
-      const Index fewer = divide_up(rows, fan_in);
-      levels.push_back(each(fewer * width, [=](const Addresses& at) {
-        return FoldBody<const Sum*, Sum>{rows * width, fewer * width, level(at, rows, used),
-                                         level(at, fewer, used + rows * width)};
-      }));
-      used += rows * width;
-    }
-    return in_sequence(levels, used * sizeof(Sum));
+    return sums.type == DataType::float64 ? into(0.0) : into(0.0F);
+  }
+
+  /// If `op.sums` has room for only one sum per channel, it gets the plain one.
+  Kernel sums_by_channel(const ChannelSums& op) const {
+    const Index channels = op.layout.channels;
+    return with_access(op.x.type, channels, [&]<class A>(A) {
+      const Tiling tiling(op.layout.pixels(), channels / A::width);
+      const Kernel partial = launch(Blocks{tiling.tiles * tiling.groups}, [=](const Addresses& at) {
+        return PartialSumsBody<A>{op.layout,
+                                  tiling,
+                                  at.of<StepState>(op.state),
+                                  scratch<double>(at),
+                                  at.array(op.x),
+                                  at.array(op.dy),
+                                  at.array(op.more_dy),
+                                  at.array(op.gated),
+                                  at.of<std::uint8_t>(op.mask),
+                                  at.of(op.center)};
+      });
+      return in_sequence(
+          {partial, fold(tiling.groups, 2 * channels, op.sums, scratch<const double>)},
+          tiling.groups * 2 * channels * sizeof(double));
+    });
   }
 
   Launcher launcher_;

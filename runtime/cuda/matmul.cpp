@@ -1,5 +1,6 @@
 #include "runtime/cuda/matmul.h"
 
+#include <array>
 #include <cstdint>
 
 #include "core/error.h"
@@ -54,7 +55,7 @@ struct Descriptors {
   Owned<cublasLtMatmulDesc_t, cublasLtMatmulDescDestroy> operation;
 };
 
-cublasLtMatmulHeuristicResult_t choose(cublasLtHandle_t handle, const Descriptors& d) {
+cublasLtMatmulHeuristicResult_t choose(cublasLtHandle_t handle, const Descriptors& d, int place) {
   Owned<cublasLtMatmulPreference_t, cublasLtMatmulPreferenceDestroy> preference;
   check(cublasLtMatmulPreferenceCreate(Into(preference)));
   check(cublasLtMatmulPreferenceSetAttribute(preference.get(),
@@ -65,24 +66,27 @@ cublasLtMatmulHeuristicResult_t choose(cublasLtHandle_t handle, const Descriptor
   check(cublasLtMatmulPreferenceSetAttribute(preference.get(),
                                              CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
                                              &reductions, sizeof reductions));
-  cublasLtMatmulHeuristicResult_t choice{};
+  // Always as many, since a place in a list of another length need not hold the same algorithm.
+  std::array<cublasLtMatmulHeuristicResult_t, 8> choices{};
   int found = 0;
   check(cublasLtMatmulAlgoGetHeuristic(handle, d.operation.get(), d.a.get(), d.b.get(), d.c.get(),
-                                       d.c.get(), preference.get(), 1, &choice, &found));
-  if (found == 0) throw Failure("cuBLASLt has no algorithm for this product");
-  return choice;
+                                       d.c.get(), preference.get(), choices.size(), choices.data(),
+                                       &found));
+  if (found <= place) throw Failure("cuBLASLt has no algorithm for this product");
+  return choices.at(place);
 }
 
 }  // namespace
 
 CublasLt::CublasLt() { check(cublasLtCreate(Into(handle_))); }
 
-Kernel CublasLt::prepare(const MatMul& op, cudaStream_t stream) const {
+Kernel CublasLt::prepare(const MatMul& op, cudaStream_t stream, int choice) const {
   cublasLtHandle_t handle = handle_.get();
   const ColumnMajorProduct product = column_major(op);
   // The heuristic reads only the alignment of the bias pointer, and there is no memory yet.
   alignas(alignment) static constexpr float stand_in = 0;
-  const auto choice = choose(handle, Descriptors(product, op, op.bias ? &stand_in : nullptr));
+  const auto chosen =
+      choose(handle, Descriptors(product, op, op.bias ? &stand_in : nullptr), choice);
 
   const auto bind = [=](const Addresses& at) -> Launch {
     const auto d = std::make_shared<const Descriptors>(product, op, at.of(op.bias));
@@ -92,10 +96,10 @@ Kernel CublasLt::prepare(const MatMul& op, cudaStream_t stream) const {
       float* c = at.of(product.c.view);
       check(cublasLtMatmul(handle, d->operation.get(), &one, at.of(product.a.view), d->a.get(),
                            at.of(product.b.view), d->b.get(), &zero, c, d->c.get(), c, d->c.get(),
-                           &choice.algo, at.workspace, choice.workspaceSize, stream));
+                           &chosen.algo, at.workspace, chosen.workspaceSize, stream));
     };
   };
-  return {choice.workspaceSize, bind};
+  return {chosen.workspaceSize, bind};
 }
 
 }  // namespace lockstep::cuda

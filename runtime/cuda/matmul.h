@@ -12,7 +12,8 @@ class CublasLt {
  public:
   CublasLt();
 
-  Kernel prepare(const MatMul& op, cudaStream_t stream) const;
+  /// `choice` is a place in the heuristic's list. Throws a Failure if that is shorter.
+  Kernel prepare(const MatMul& op, cudaStream_t stream, int choice) const;
 
  private:
   Owned<cublasLtHandle_t, cublasLtDestroy> handle_;

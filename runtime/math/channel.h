@@ -83,6 +83,20 @@ struct ChannelFactors {
   }
 };
 
+/// FoldNorm, for one filter.
+struct FoldedFilter {
+  Index taps;
+  const float *weight, *bias, *center, *scale, *shift;
+  float *folded_weight, *folded_bias;
+
+  LOCKSTEP_PORTABLE void operator()(Index c) const {
+    const float factor = scale[c];
+    for (Index i = c * taps; i < (c + 1) * taps; ++i) folded_weight[i] = weight[i] * factor;
+    folded_bias[c] =
+        ((bias != nullptr ? bias[c] : 0) - center[c]) * factor + (shift != nullptr ? shift[c] : 0);
+  }
+};
+
 /// NormBackward's first stage, for one channel: the two means that it takes away from dy.
 struct NormSlopes {
   ChannelLayout layout;

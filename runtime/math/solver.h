@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstdint>
 
+#include "core/data_type.h"
 #include "runtime/math/rules.h"
 
 namespace lockstep {
@@ -128,6 +129,7 @@ struct UpdateArrays {
   float *first, *second, *weight, *average;
   const float *weight_norms, *step_norms;
   float* direction;
+  Array copy;
 
   LOCKSTEP_PORTABLE StepFactors factors(int tensor) const {
     const TensorRule& own = tensors[tensor];

@@ -25,8 +25,12 @@ struct ChannelSums {
   ChannelLayout layout;
   View state, x, sums;
   View dy{}, center{}, gain{}, dweight{}, dbias{};
+  /// The gradient is then dy plus `more_dy` where `mask` is set, and `gated` gets it.
+  View mask{}, more_dy{}, gated{};
 
-  Access access() const { return {{state, x, dy, center, gain}, {sums, dweight, dbias}}; }
+  Access access() const {
+    return {{state, x, dy, center, gain, mask, more_dy}, {sums, dweight, dbias, gated}};
+  }
 };
 
 /// Gives batch norm's center, its gain (one over the deviation) and its scale (gain times weight),
@@ -45,15 +49,17 @@ struct NormFactors {
   }
 };
 
-/// y = (x - center) scale + shift, and 0 in the rows that pad the batch. Center and shift may be
-/// absent.
+/// y = (x - center) scale + shift + residual, and 0 in the rows that pad the batch. Only the scale
+/// must be present. `mask` gets a bit per value, lowest first, that is set where y is above 0; it
+/// needs the channels to be a multiple of 8.
 struct ChannelAffine {
   static constexpr std::string_view name = "channel_affine";
   ChannelLayout layout;
   bool relu = false;
   View state, x, center, scale, shift, y;
+  View residual{}, mask{};
 
-  Access access() const { return {{state, x, center, scale, shift}, {y}}; }
+  Access access() const { return {{state, x, center, scale, shift, residual}, {y, mask}}; }
 };
 
 /// Batch norm's dx, from the ChannelSums of dy. It is 0 in the rows that pad the batch.
@@ -61,8 +67,19 @@ struct NormBackward {
   static constexpr std::string_view name = "norm_backward";
   ChannelLayout layout;
   View state, x, dy, sums, center, gain, scale, dx;
+  View mask{};  ///< Where it is not set, dy counts as 0.
 
-  Access access() const { return {{state, x, dy, sums, center, gain, scale}, {dx}}; }
+  Access access() const { return {{state, x, dy, sums, center, gain, scale, mask}, {dx}}; }
+};
+
+/// Gives the weights and the bias of a convolution that also does the ChannelAffine after it.
+struct FoldNorm {
+  static constexpr std::string_view name = "fold_norm";
+  View weight, bias, center, scale, shift, folded_weight, folded_bias;
+
+  Access access() const {
+    return {{weight, bias, center, scale, shift}, {folded_weight, folded_bias}};
+  }
 };
 
 }  // namespace lockstep

@@ -1,11 +1,23 @@
 #pragma once
 
+#include "runtime/math/cutting.h"
 #include "runtime/math/rules.h"
 #include "runtime/math/window.h"
 #include "runtime/ops/access.h"
 
 // The ops of the layers that treat each sample alone and multiply no matrices.
 namespace lockstep {
+
+/// Makes each row of `pixels` from one of `pictures`, as its PictureCut says.
+struct CutPictures {
+  static constexpr std::string_view name = "cut_pictures";
+  Shape shape;
+  Interpolation interpolation = Interpolation::bilinear;
+  bool reflects = false;  ///< Otherwise padding is black.
+  View cuts, pictures, pixels;
+
+  Access access() const { return {{cuts, pictures}, {pixels}}; }
+};
 
 /// Turns bytes or floats in C, H, W order into the network's input: (pixel - mean) / deviation.
 struct Normalize {
@@ -24,6 +36,15 @@ struct Normalize {
 /// One of the two is fp32.
 struct Cast {
   static constexpr std::string_view name = "cast";
+  View x, y;
+
+  Access access() const { return {{x}, {y}}; }
+};
+
+/// Copies rows to ones of another width and type: zeros fill the longer, and the shorter are cut.
+struct Pad {
+  static constexpr std::string_view name = "pad";
+  Index rows = 1;
   View x, y;
 
   Access access() const { return {{x}, {y}}; }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "runtime/math/window.h"
-#include "runtime/ops/access.h"
+#include "runtime/ops/channel.h"
 
 // The ops that multiply matrices. A convolution's weights are [out, height, width, in / groups].
 // Beside 16-bit activations a backend may round the weights, and their gradient, to that type.
@@ -20,6 +20,9 @@ struct Convolution {
 
   /// The size of one filter.
   Index taps() const { return window.kernel().area() * (in_channels / groups); }
+  double multiply_adds() const {
+    return static_cast<double>(taps() * window.output().area()) * batch * out_channels;
+  }
   bool plain() const { return groups == 1 && window.y.dilation == 1 && window.x.dilation == 1; }
 };
 
@@ -28,10 +31,30 @@ struct ConvForward {
   Convolution conv;
   bool relu = false;
   View x, weight, bias, y;
+  View residual{};  ///< Added before the ReLU.
+  View packed{};    ///< What PackWeights made, which then stands in for the weights.
 
-  Access access() const { return {{x, weight, bias}, {y}}; }
-  std::vector<View*> operands() { return {&x, &weight, &bias, &y}; }
+  Access access() const { return {{x, packed ? packed : weight, bias, residual}, {y}}; }
+  std::vector<View*> operands() { return {&x, &weight, &bias, &residual, &y}; }
   DataType type() const { return x.type; }
+};
+
+/// Only for a backend that asks for it, by Backend::packed_bytes.
+struct PackWeights {
+  static constexpr std::string_view name = "pack_weights";
+  ConvForward reader;
+
+  Access access() const { return {{reader.weight}, {reader.packed}}; }
+};
+
+/// A convolution with no bias, and the sums of its output. Its input is 0 in the rows that pad the
+/// batch.
+struct ConvMoments {
+  static constexpr std::string_view name = "conv_moments";
+  ConvForward conv;
+  ChannelSums sums;
+
+  Access access() const { return {{conv.x, conv.weight, sums.state}, {conv.y, sums.sums}}; }
 };
 
 struct ConvBackwardData {

@@ -8,7 +8,7 @@
 // neither the thread count nor the instruction set, so replicas stay identical.
 namespace lockstep {
 
-/// Sums fp32 or fp64 values over the ranks, in place.
+/// Sums bf16, fp32 or fp64 values over the ranks, in place.
 struct Allreduce {
   static constexpr std::string_view name = "allreduce";
   View values;
@@ -54,12 +54,13 @@ struct Update {
   View gradient, first, second, weight, average;
   View weight_norms{}, step_norms{};
   View direction{};  ///< If present, the op only writes there which way it would move.
+  View copy{};       ///< Gets the new weights in 16 bits.
 
   Index piece_count() const { return static_cast<Index>(pieces.bytes / sizeof(Piece)); }
 
   Access access() const {
     const std::vector changed{first.part(floats), second.part(floats), weight.part(floats),
-                              average.part(floats)};
+                              average.part(floats), copy.part(floats)};
     Access all{changed, direction ? std::vector{direction.part(floats)} : changed};
     all.reads.insert(all.reads.end(), {state, solver, tensors, pieces, gradient.part(floats),
                                        weight_norms, step_norms});

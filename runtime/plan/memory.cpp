@@ -48,15 +48,25 @@ MemoryPlan plan_memory(const Program& program, std::span<const std::size_t> work
     if (buffer.persistent) plan.persistent_bytes += buffer.bytes;
     blocks.push_back({buffer.persistent ? 0 : buffer.bytes, &plan.buffer_offsets[i]});
   }
-  for (std::size_t i = 0; i < program.instructions.size(); ++i) {
-    const Access access = program.instructions[i].access();
+  const std::size_t count = program.instructions.size();
+  std::vector<bool> made_once(program.buffers.size());
+  for (std::size_t i = 0; i < count; ++i) {
+    const Instruction& instruction = program.instructions[i];
+    // Memory that was handed on at once would have the compute lane wait for the side lane.
+    constexpr std::size_t lag = 8;
+    const std::size_t last = instruction.lane == Lane::side ? i + lag : i;
+    const Access access = instruction.access();
+    for (const View& view : access.writes) {
+      if (instruction.once) made_once[view.buffer] = true;
+    }
     for (const auto* views : {&access.reads, &access.writes}) {
       for (const View& view : *views) {
-        blocks[view.buffer].first = std::min(blocks[view.buffer].first, i);
-        blocks[view.buffer].last = i;
+        const bool lasts = made_once[view.buffer] && !instruction.once;
+        blocks[view.buffer].first = std::min(blocks[view.buffer].first, lasts ? 0 : i);
+        blocks[view.buffer].last = std::max(blocks[view.buffer].last, lasts ? count : last);
       }
     }
-    blocks.push_back({workspace_bytes[i], &plan.workspace_offsets[i], i, i});
+    blocks.push_back({workspace_bytes[i], &plan.workspace_offsets[i], i, last});
   }
   std::erase_if(blocks, [](const Block& any) { return any.bytes == 0 || any.first > any.last; });
   plan.arena_bytes = place(std::move(blocks));

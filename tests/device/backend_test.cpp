@@ -2,21 +2,16 @@
 
 #include <cstring>
 
-#include "comm/cuda_module.h"
-#include "runtime/cpu/cpu_backend.h"
 #include "runtime/pipeline.h"
+#include "runtime/tuner.h"
 #include "tests/device/device.h"
 #include "tests/support/op_cases.h"
 #include "tests/support/parity.h"
 #include "tests/support/sample_network.h"
+#include "train/probes.h"
 
 namespace lockstep::test {
 namespace {
-
-std::unique_ptr<Backend> open_backend(Collective* collective = nullptr) {
-  if (!on_gpu()) return make_cpu_backend(2, collective);
-  return load_cuda_module().open(0, {.through_hosts = collective});
-}
 
 /// As if a second rank had the same gradients.
 class Doubling final : public Collective {
@@ -53,7 +48,7 @@ constexpr int steps = 5;
 
 std::vector<float> train(const SampleNetwork& sample, Backend& backend, bool captured) {
   Executor executor(make_plan(sample.network.program, backend), backend);
-  executor.write(sample.network.weights, sample.weights.data());
+  write_weights(sample.network, sample.weights, executor);
   for (int step = 0; step < steps; ++step) {
     executor.write(sample.network.input, sample.input(step).data());
     captured ? executor.run(sample.last_pass(step))
@@ -90,7 +85,8 @@ TEST(Replay, AccumulatesAndSynchronizesAsPlainLaunchesDo) {
                                 .goal = Goal::gradients,
                                 .precision = precision,
                                 .reduce = true,
-                                .accumulate = true},
+                                .accumulate = true,
+                                .optimize = Optimizations::for_gpu()},
                                true);
     const std::vector<float> replayed = train(sample, *backend, true);
     EXPECT_NE(replayed, sample.weights);
@@ -116,7 +112,7 @@ TEST(Replay, ReducesEachBucketBeforeItsUpdate) {
   EXPECT_EQ(replayed, train(serial, *backend, false));
 }
 
-TEST(Replay, TakesItsInputThroughThePipeline) {
+void expect_pipeline_as_plain_launches(int group) {
   const auto backend = open_backend();
   const SampleNetwork sample = trainable(false);
   const Network& network = sample.network;
@@ -127,12 +123,49 @@ TEST(Replay, TakesItsInputThroughThePipeline) {
     inputs.push_back(backend->allocate_host(network.input.bytes));
     std::memcpy(inputs.back().get(), sample.input(step).data(), network.input.bytes);
   }
-  Pipeline pipeline(*backend, executor, network.input, network.output);
+  Pipeline pipeline(*backend, executor, network.input, network.output, group);
   for (const Memory& input : inputs) {
-    if (pipeline.in_flight() == Pipeline::depth) pipeline.collect();
+    if (pipeline.in_flight() == Pipeline::depth * group) pipeline.collect();
     pipeline.submit(input.get());
   }
+  while (pipeline.in_flight() > 0) pipeline.collect();
   EXPECT_EQ(read_floats(executor, network.weights), train(sample, *backend, false));
+}
+
+TEST(Replay, TakesItsInputThroughThePipeline) { expect_pipeline_as_plain_launches(1); }
+
+TEST(Replay, TakesSeveralStepsPerLaunch) { expect_pipeline_as_plain_launches(2); }
+
+TEST(Optimizations, GiveWhatThePlainPathDoes) {
+  const auto backend = open_backend();
+  for (const Precision precision : {Precision::fp32, Precision::bf16, Precision::fp16}) {
+    EXPECT_TRUE(optimizations_hold(*backend, Optimizations::for_gpu(), precision));
+  }
+}
+
+TEST(Optimizations, TunedChoicesRepeatTheirBits) {
+  const auto backend = open_backend();
+  Optimizations optimize = Optimizations::for_gpu();
+  optimize.conv_moments = true;
+  for (const char* layers : {branching_layers, residual_layers}) {
+    const SampleNetwork sample(
+        {3, {12, 10}}, layers,
+        {.batch = 6, .goal = Goal::gradients, .precision = Precision::fp16, .optimize = optimize});
+    const auto gradients = [&](Tuner* tuner) {
+      Executor executor(make_plan(sample.network.program, *backend, tuner), *backend);
+      write_weights(sample.network, sample.weights, executor);
+      executor.write(sample.network.input, sample.input(0).data());
+      const SolverState scaled{.loss_scale = 64};
+      executor.write(sample.network.solver, &scaled);
+      executor.run();
+      return read_floats(executor, sample.network.gradients);
+    };
+    Tuner timing(*backend, optimize, {});
+    const std::vector<float> first = gradients(&timing);
+    EXPECT_EQ(timing.used().empty(), !on_gpu());
+    Tuner repeating(*backend, optimize, timing.used(), false);
+    EXPECT_EQ(gradients(&repeating), first);
+  }
 }
 
 }  // namespace

@@ -43,8 +43,9 @@ data: {{augment: {{mixup: 0.2, random_erasing: true}}}}
   int run(const std::string& arguments, int ranks = 1) const {
     const std::string launcher =
         ranks > 1 ? fmt::format("mpirun --oversubscribe --bind-to none -n {}", ranks) : "";
-    const std::string command = fmt::format("cd '{}' && {} lockstep {} </dev/null",
-                                            (folder_ / "").string(), launcher, arguments);
+    const std::string command =
+        fmt::format("cd '{}' && XDG_CACHE_HOME=$PWD {} lockstep {} </dev/null",
+                    (folder_ / "").string(), launcher, arguments);
     const int status = std::system(command.c_str());  // NOLINT(bugprone-command-processor)
     return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
   }

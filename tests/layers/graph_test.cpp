@@ -92,10 +92,24 @@ TEST(Arena, InitialisersHaveTheirVariance) {
 
 TEST(Network, FusesOnlyAReluThatIsTheSoleReader) {
   const SampleNetwork fused({3, {12, 10}}, branching_layers, {});
-  const SampleNetwork plain({3, {12, 10}}, branching_layers, {.fuse = false});
+  const SampleNetwork plain({3, {12, 10}}, branching_layers, {.optimize = Optimizations::none()});
   EXPECT_EQ(count_ops<Activate>(plain.network), 5);
   EXPECT_EQ(count_ops<Activate>(fused.network), 2);
   EXPECT_EQ(count_ops<Dropout>(fused.network), 0);
+}
+
+TEST(Network, BatchNormTakesItsAddAndReluBothWays) {
+  const auto build = [](Goal goal) {
+    return SampleNetwork({3, {12, 10}}, residual_layers,
+                         {.batch = 2, .goal = goal, .optimize = Optimizations::for_gpu()})
+        .network;
+  };
+  const Network training = build(Goal::gradients);
+  EXPECT_EQ(count_ops<Add>(training) + count_ops<Activate>(training) +
+                count_ops<ActivateBackward>(training),
+            0);
+  EXPECT_EQ(count_ops<ChannelAffine>(training), 5 + 1) << "one is recomputed";
+  EXPECT_EQ(count_ops<ChannelAffine>(build(Goal::logits)), 0);
 }
 
 TEST(Network, ReducesWhileBackwardStillRuns) {

@@ -1,5 +1,7 @@
-// The real cuDNN plans each convolution for an H100 that is not there.
-#include <gtest/gtest.h>
+// The real cuDNN plans each convolution for an H100 and an A100 that are not there.
+#include <gmock/gmock.h>
+
+#include <nlohmann/json.hpp>
 
 #include "runtime/cuda/convolution.h"
 #include "runtime/cuda/library_types.h"
@@ -22,30 +24,69 @@ constexpr const char* h100 = R"({
   "reservedSharedMemoryPerBlock": 1024,
   "maxBlockSize": [1024, 1024, 64], "maxGridSize": [2147483647, 65535, 65535]})";
 
-/// Returns how many convolutions the program has.
-int expect_plans(const Program& program) {
+/// The same keys, with the figures of NVIDIA's A100 whitepaper.
+std::string a100() {
+  nlohmann::json properties = nlohmann::json::parse(h100);
+  properties.update({{"deviceName", "NVIDIA A100-SXM4-80GB"},
+                     {"deviceVer", 800},
+                     {"multiProcessorCount", 108},
+                     {"smClockRateKHz", 1410000},
+                     {"memClockRateKHz", 1593000},
+                     {"l2CacheSize", 41943040},
+                     {"maxSharedMemoryPerBlockOptin", 166912}});
+  return properties.dump();
+}
+
+const cuda::Cudnn& hopper() {
   static const cuda::Cudnn cudnn(h100, 90);
-  const auto prepare = [](const auto& op) {
-    if constexpr (requires { cuda::conv_task(op); })
+  return cudnn;
+}
+
+struct Counts {
+  int plain = 0;
+  int fused = 0;
+};
+
+/// cuDNN may have no engine for a fusion, but must not find fault with its graph.
+bool offers(const cuda::Cudnn& cudnn, const cuda::ConvTask& task) {
+  try {
+    cudnn.prepare(task, nullptr, 0);
+    return true;
+  } catch (const Failure& declined) {
+    EXPECT_THAT(declined.what(), testing::ContainsRegex("engine|execution plan")) << task.key();
+    return false;
+  }
+}
+
+void expect_plans(const cuda::Cudnn& cudnn, const Program& program, Counts& counts) {
+  const auto prepare = [&]<class AnyOp>(const AnyOp& op) {
+    if constexpr (std::is_same_v<AnyOp, ConvForward>) {
+      if (op.bias) counts.fused += offers(cudnn, cuda::fused_task(op)) ? 1 : 0;
+    }
+    if constexpr (requires { cuda::conv_task(op); }) {
+      ++counts.plain;
       return cudnn.prepare(cuda::conv_task(op), nullptr);
+    }
     return Kernel{};
   };
-  int count = 0;
   for (const Instruction& instruction : program.instructions) {
-    std::visit(
-        [&](const auto& op) {
-          if constexpr (requires { cuda::conv_task(op); }) {
-            ++count;
-            EXPECT_NO_THROW(cuda::with_library_types(op, prepare)) << instruction.label();
-          }
-        },
-        instruction.op);
+    SCOPED_TRACE(instruction.label());
+    Op op = instruction.op;
+    if (const auto* both = std::get_if<ConvMoments>(&instruction.op)) {
+      cuda::ConvTask task = cuda::conv_task(both->conv);
+      task.moments = both->sums.sums;
+      offers(cudnn, task);
+      op = both->conv;
+    }
+    EXPECT_NO_THROW(
+        std::visit([&](const auto& any) { cuda::with_library_types(any, prepare); }, op));
   }
-  return count;
 }
 
 TEST(CudnnPlans, EveryShippedConfig) {
-  int planned = 0;
+  const cuda::Cudnn ampere(a100(), 80);
+  Counts on_hopper;
+  Counts on_ampere;
   for (const auto& entry : std::filesystem::recursive_directory_iterator(LOCKSTEP_CONFIGS)) {
     if (!entry.is_regular_file()) continue;
     for (const std::string& precision : precision_names()) {
@@ -57,13 +98,17 @@ TEST(CudnnPlans, EveryShippedConfig) {
                               .batch_size = batch,
                               .ranks = ranks,
                               .most_rows = ranks == 1 ? 0 : config.solver.micro_batch_size};
-        if (sampler.capacity() <= 512)
-          planned +=
-              expect_plans(build_training(config, sampler, DataType::uint8, true).network.program);
+        if (sampler.capacity() > 512) continue;
+        Optimizations optimize = ranks == 3 ? Optimizations::none() : Optimizations::for_gpu();
+        optimize.conv_moments = precision == "fp16" && ranks == 1;
+        const Program program = build_training(config, sampler, {}, true, optimize).network.program;
+        expect_plans(hopper(), program, on_hopper);
+        if (ranks == 1) expect_plans(ampere, program, on_ampere);
       }
     }
   }
-  EXPECT_GT(planned, 0);
+  EXPECT_GT(on_hopper.fused, 0);
+  EXPECT_GT(on_ampere.fused, 0);
 }
 
 TEST(CudnnPlans, EveryOpCase) {
@@ -72,7 +117,9 @@ TEST(CudnnPlans, EveryOpCase) {
     SCOPED_TRACE(family);
     for (const OpCase& test : op_cases(family)) {
       SCOPED_TRACE(test.name);
-      EXPECT_EQ(expect_plans(test.program), 1);
+      Counts counts;
+      expect_plans(hopper(), test.program, counts);
+      EXPECT_EQ(counts.plain, 1);
     }
   }
 }

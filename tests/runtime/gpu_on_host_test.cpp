@@ -10,6 +10,7 @@
 #include "tests/support/op_cases.h"
 #include "tests/support/parity.h"
 #include "tests/support/wrapped_backend.h"
+#include "train/probes.h"
 
 namespace lockstep::test {
 namespace {
@@ -23,6 +24,20 @@ struct HostLauncher {
       for (Index thread = cuda::Grid::threads - 1; thread >= 0; --thread) {
         grid.run_thread(block, thread, body);
       }
+    }
+  }
+
+  template <class Body>
+  void operator()(cuda::Blocks blocks, const Body& body) const {
+    ASSERT_GT(blocks.count, 0);
+    for (Index block = blocks.count - 1; block >= 0; --block) {
+      typename Body::Shared shared;
+      static_assert(sizeof shared <= 48 << 10);
+      std::memset(&shared, 0xff, sizeof shared);
+      for (int thread = 0; thread < cuda::Grid::threads; ++thread)
+        body.gather(block, thread, shared);
+      for (int thread = 0; thread < cuda::Grid::threads; ++thread)
+        body.finish(block, thread, shared);
     }
   }
 };
@@ -87,6 +102,24 @@ TEST(GpuOnHost, OpsMatchTheReference) {
     SCOPED_TRACE(family);
     if (!family.starts_with("conv_backward")) expect_family_matches_reference(family, backend);
   }
+}
+
+TEST(GpuOnHost, FusedEqualsUnfused) {
+  GpuOnHost backend;
+  for (const Precision precision : {Precision::fp32, Precision::bf16, Precision::fp16}) {
+    EXPECT_TRUE(optimizations_hold(backend, Optimizations::for_gpu(), precision));
+  }
+}
+
+TEST(GpuOnHost, TheCheckAtStartUpFindsABrokenFusion) {
+  struct Maskless final : WrappedBackend {
+    Kernel prepare(const Op& op, Lane lane) override {
+      Op broken = op;
+      if (auto* backward = std::get_if<NormBackward>(&broken)) backward->mask = {};
+      return WrappedBackend::prepare(broken, lane);
+    }
+  } backend;
+  EXPECT_FALSE(optimizations_hold(backend, Optimizations::for_gpu(), Precision::bf16));
 }
 
 TEST(GpuOnHost, GradientsMatchFiniteDifferences) {

@@ -49,7 +49,7 @@ class DelayedBackend final : public WrappedBackend {
   using Mark = std::shared_ptr<bool>;
 
   Kernel doubling(const View& values) {
-    if (values.type == DataType::float32)
+    if (values.type != DataType::float64)
       return WrappedBackend::prepare(Add{values, values, values}, Lane::compute);
     return {0, [values](const Addresses& at) -> Launch {
               return [=] {
@@ -107,18 +107,18 @@ class DelayedBackend final : public WrappedBackend {
 std::vector<std::byte> train(const SampleNetwork& sample, const Plan& plan, Backend& backend) {
   const Network& network = sample.network;
   Executor executor(plan, backend);
-  executor.write(network.weights, sample.weights.data());
+  write_weights(network, sample.weights, executor);
   // As few host buffers as the pipeline's contract allows.
-  std::array<std::vector<std::byte>, Pipeline::depth> inputs;
-  Pipeline pipeline(backend, executor, network.input, network.results);
+  const int slots = Pipeline::depth * network.steps_per_launch;
+  std::vector<std::vector<std::byte>> inputs(slots);
+  Pipeline pipeline(backend, executor, network.input, network.results, network.steps_per_launch);
   std::vector<std::byte> bits;
   const auto collect = [&] {
     std::copy_n(pipeline.collect(), network.results.bytes, std::back_inserter(bits));
   };
-  for (int step = 0; step < 5; ++step) {
-    if (pipeline.in_flight() == Pipeline::depth) collect();
-    pipeline.submit((inputs[step % Pipeline::depth] = sample.input(step)).data(),
-                    sample.last_pass(step));
+  for (int step = 0; step < 5 * network.steps_per_launch; ++step) {
+    if (pipeline.in_flight() == slots) collect();
+    pipeline.submit((inputs[step % slots] = sample.input(step)).data(), sample.last_pass(step));
   }
   while (pipeline.in_flight() > 0) collect();
   const std::vector<float> weights = read_floats(executor, network.weights);
@@ -137,11 +137,11 @@ class Lanes : public testing::Test {
     return train(sample, make_plan(program, backend), backend);
   }
 
-  /// Whether every schedule that is tried gives the right bits. Lane 3 favours none.
+  /// Whether every schedule that is tried gives the right bits. Lane 4 favours none.
   bool always_right(const Program& program, const std::function<void(Plan&)>& spoil) const {
     const std::vector<std::byte> right = expected();
-    for (int trial = 0; trial < 8; ++trial) {
-      DelayedBackend backend(trial % 4, trial);
+    for (int trial = 0; trial < 10; ++trial) {
+      DelayedBackend backend(trial % 5, trial);
       Plan plan = make_plan(program, backend);
       spoil(plan);
       if (train(sample, plan, backend) != right) return false;
@@ -163,6 +163,25 @@ TEST_F(Lanes, WaitsHoldWithSynchronizedNormsAndAccumulation) {
             {.batch = 4, .goal = Goal::gradients, .reduce = true, .accumulate = true},
             true};
   EXPECT_TRUE(always_right(sample.network.program, [](Plan&) {}));
+}
+
+TEST_F(Lanes, WaitsHoldWithAllThatAGpuTurnsOn) {
+  for (const bool accumulate : {false, true}) {
+    Optimizations optimize = Optimizations::for_gpu();
+    optimize.bf16_gradients = accumulate;
+    sample = {{3, {8, 7}},
+              residual_layers,
+              {.batch = 3,
+               .goal = Goal::gradients,
+               .precision = Precision::bf16,
+               .reduce = true,
+               .accumulate = accumulate,
+               .optimize = optimize},
+              true};
+    ASSERT_GT(sample.network.buckets.size(), 1);
+    sample.network.steps_per_launch = accumulate ? 1 : 2;
+    EXPECT_TRUE(always_right(sample.network.program, [](Plan&) {}));
+  }
 }
 
 TEST_F(Lanes, WaitsCoverBuffersThatShareMemory) {

@@ -57,11 +57,47 @@ void batch_norm_case(Cases& cases, const ChannelLayout& layout, int rows, float 
   make.add(ChannelSums{layout, state, x, sums(), dy, {}, {}, make.output(channels), {}});
 }
 
+/// With a residual, a ReLU and its mask.
+void gated_norm_case(Cases& cases, const ChannelLayout& layout, int rows) {
+  const Index channels = layout.channels;
+  const Index count = layout.pixels() * channels;
+  Maker make(cases,
+             fmt::format("gated, {} of {} x {} x {}", rows, layout.batch, layout.area, channels));
+  const View state = make.state(rows);
+  const View x = make.random_activations(count);
+  const View dy = make.random_activations(count);
+  const View center = make.random(channels);
+  const View gain = make.random(channels);
+  const View mask = make.checked(
+      make.given(std::vector<std::uint8_t>(count / 8, 0x55), DataType::uint8), Maker::Holds::bits);
+  make.add(ChannelAffine{layout, true, state, x, center, gain, make.random(channels),
+                         make.output_activations(count), make.random_activations(count), mask});
+  for (const bool twice : {true, false}) {
+    const View sums = make.given(std::vector<double>(2 * channels, NAN), DataType::float64);
+    make.add(ChannelSums{layout, state, x, sums, dy, center, gain, make.output(channels),
+                         make.output(channels), mask,
+                         twice ? make.random_activations(count) : View{},
+                         twice ? make.output_activations(count) : View{}});
+    make.add(NormBackward{layout, state, x, dy, sums, center, gain, gain,
+                          make.output_activations(count), mask});
+  }
+  make.add(FoldNorm{make.random(channels * rows * 3), rows % 2 == 0 ? center : View{},
+                    make.random(channels), gain, rows > 2 ? make.random(channels) : View{},
+                    make.output(channels * rows * 3), make.output(channels)});
+}
+
 }  // namespace
 
 void column_sum_cases(Cases& cases) {
-  for (const auto& [rows, columns] : std::vector<std::pair<Index, Index>>{
-           {1, 1}, {1, 37}, {64, 10}, {65, 16}, {4097, 50}, {36864, 20}, {300000, 3}, {7, 5001}}) {
+  for (const auto& [rows, columns] : std::vector<std::pair<Index, Index>>{{1, 1},
+                                                                          {1, 37},
+                                                                          {64, 10},
+                                                                          {65, 16},
+                                                                          {4097, 50},
+                                                                          {36864, 20},
+                                                                          {300000, 3},
+                                                                          {7, 5001},
+                                                                          {513, 264}}) {
     Maker make(cases, fmt::format("{}x{}", rows, columns));
     make.add(ColumnSum{make.random_activations(rows * columns), make.output(columns)});
   }
@@ -75,8 +111,14 @@ void batch_norm_cases(Cases& cases) {
   batch_norm_case(cases, {5, 30, 20, true}, 4, 0, true);
   batch_norm_case(cases, {2, 1, 9}, 1, 0, true);  // A single value.
   batch_norm_case(cases, {2, 9, 9}, 0, 0, true);  // An empty shard.
+  gated_norm_case(cases, {3, 5, 8}, 2);
+  gated_norm_case(cases, {5, 411, 24}, 4);
+  gated_norm_case(cases, {3, 9, 296}, 3);
   // Summing plain squares in fp32 would leave no digit of this variance.
-  if (cases.precision == Precision::fp32) batch_norm_case(cases, {6, 700, 18}, 6, 3000, true);
+  if (cases.precision == Precision::fp32) {
+    batch_norm_case(cases, {6, 700, 18}, 6, 3000, true);
+    batch_norm_case(cases, {6, 700, 16}, 6, 3000, true);
+  }
 }
 
 void response_norm_cases(Cases& cases) {

@@ -88,7 +88,8 @@ void conv_cases(Cases& cases, const std::string& pass) {
     if (pass == "forward") {
       make.add(ConvForward{conv, number % 2 == 1, make.random_activations(x), make.random(weight),
                            bare ? View{} : make.random(conv.out_channels),
-                           make.output_activations(y)});
+                           make.output_activations(y),
+                           number % 5 == 3 ? make.random_activations(y) : View{}});
     } else if (pass == "data") {
       make.add(ConvBackwardData{conv, make.activations(dy), make.random(weight),
                                 make.output_activations(x)});
@@ -127,6 +128,7 @@ void pool_cases(Cases& cases, Pooling::Kind kind) {
     sliding.ceil_mode = i % 2 == 0;
     Shape input{between(random, 1, 40), extent_between(random, 4, 15)};
     if (i == 0) std::tie(input, sliding) = std::pair(Shape{20, {24, 24}}, Sliding{{2, 2}, {2, 2}});
+    if (i % 3 == 2) input.channels = round_up(input.channels, 8);
     if (i == 1) std::tie(input, sliding) = std::pair(Shape{3, {20, 21}}, Sliding{{20, 20}});
     const Pooling pool{kind, between(random, 1, 4), input.channels, sliding.over(input), i % 3 > 0};
     const Index outputs = pool.batch * pool.window.output().area() * pool.channels;
@@ -153,6 +155,7 @@ void activation_cases(Cases& cases) {
     const Activation activation{static_cast<Activation::Kind>(kind), 0.2F};
     const std::vector<std::vector<float>> inputs{{0.5F},
                                                  noise(20011, Random(3), 6),
+                                                 noise(4000, Random(4), 6),
                                                  {0, -0.0F, 1e-20F, 20, -20, 89, -89, 110, -110},
                                                  {huge, -huge, 1e4F, -1e4F}};
     for (const std::vector<float>& values : inputs) {
@@ -196,7 +199,7 @@ void loss_cases(Cases& cases) {
 
 void elementwise_cases(Cases& cases) {
   // The last size is more than one GPU grid has threads.
-  for (const Index count : {1, 17, 4099, 1'100'003}) {
+  for (const Index count : {1, 17, 4096, 4099, 1'100'003}) {
     Maker make(cases, fmt::format("{} values", count));
     const View x = make.random_activations(count);
     make.add(Add{x, make.random_activations(count), make.output_activations(count)});
@@ -204,6 +207,9 @@ void elementwise_cases(Cases& cases) {
     make.add(Cast{x, make.output(count)});
     make.add(Cast{make.given(noise(count, Random(6))), make.output_activations(count)});
   }
+  Maker padded(cases, "padding");
+  padded.add(Pad{77, padded.random(Index{77} * 3), padded.output_activations(Index{77} * 8)});
+  padded.add(Pad{77, padded.random_activations(Index{77} * 8), padded.output(Index{77} * 3)});
   for (const float probability : {0.1F, 0.5F, 1.0F}) {
     constexpr Index count = Index{5} * 3331;
     Maker make(cases, fmt::format("dropout of {}", probability));

@@ -11,7 +11,7 @@
 namespace lockstep::test {
 
 struct OpCase {
-  enum class Holds : std::uint8_t { floats, cells, scores, solver };
+  enum class Holds : std::uint8_t { floats, bits, cells, scores, solver };
   struct Output {
     View view;
     Holds holds;

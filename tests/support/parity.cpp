@@ -21,8 +21,13 @@ void expect_output(const OpCase::Output& output, Executor& executor, Reference& 
     SolverState found;
     executor.read(view, &found);
     const SolverState& expected = *reference.raw<SolverState>(view);
-    EXPECT_EQ(std::tie(found.updates, found.steps_at_scale, found.loss_scale),
-              std::tie(expected.updates, expected.steps_at_scale, expected.loss_scale));
+    EXPECT_EQ(std::tie(found.diverged, found.updates, found.steps_at_scale, found.loss_scale),
+              std::tie(expected.diverged, expected.updates, expected.steps_at_scale,
+                       expected.loss_scale));
+  } else if (output.holds == OpCase::Holds::bits) {
+    std::vector<std::uint8_t> bits(view.bytes);
+    executor.read(view, bits.data());
+    EXPECT_TRUE(std::equal(bits.begin(), bits.end(), reference.raw<std::uint8_t>(view)));
   } else if (output.holds == OpCase::Holds::cells) {
     std::vector<WindowCell> cells(view.bytes / sizeof(WindowCell));
     executor.read(view, cells.data());
@@ -50,7 +55,8 @@ void expect_case(const OpCase& test, Backend& backend) {
 }
 
 void expect_gradients(const Shape& input, const std::string& layers, Backend& backend) {
-  const SampleNetwork sample(input, layers, {.batch = 4, .goal = Goal::gradients});
+  const SampleNetwork sample(
+      input, layers, {.batch = 4, .goal = Goal::gradients, .optimize = Optimizations::for_gpu()});
   const Network& network = sample.network;
   Executor executor(make_plan(network.program, backend), backend);
   executor.write(network.weights, sample.weights.data());
@@ -60,7 +66,9 @@ void expect_gradients(const Shape& input, const std::string& layers, Backend& ba
 
   // Unfused, and cut off after the loss, so that it owes nothing to any backward op.
   Network plain =
-      SampleNetwork(input, layers, {.batch = 4, .goal = Goal::gradients, .fuse = false}).network;
+      SampleNetwork(input, layers,
+                    {.batch = 4, .goal = Goal::gradients, .optimize = Optimizations::none()})
+          .network;
   auto& ops = plain.program.instructions;
   while (!std::holds_alternative<SoftmaxCrossEntropy>(ops.back().op)) ops.pop_back();
   Reference reference(plain.program);
@@ -159,6 +167,7 @@ void expect_gradients_match_finite_differences(Backend& backend) {
     as_case(middle, [&] { expect_gradients({3, {9, 8}}, layers, backend); });
   }
   as_case("branching", [&] { expect_gradients({3, {7, 6}}, branching_layers, backend); });
+  as_case("residual", [&] { expect_gradients({3, {7, 6}}, residual_layers, backend); });
 }
 
 }  // namespace lockstep::test

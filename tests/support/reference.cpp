@@ -170,6 +170,7 @@ void Reference::apply(const ConvForward& op) {
   const auto weight = values(op.weight);
   const auto y = zeroed(op.y);
   for_each_product(op.conv, [&](Index i, Index w, Index o) { y[o] += x[i] * weight[w]; });
+  for (Index i = 0; i < op.residual.count(); ++i) y[i] += values(op.residual)[i];
   finish(y, op.bias ? values(op.bias) : std::span<double>(), op.relu);
 }
 
@@ -203,6 +204,20 @@ void Reference::apply(const MatMul& op) {
 }
 
 void Reference::apply(const Cast& op) { std::ranges::copy(values(op.x), values(op.y).begin()); }
+
+void Reference::apply(const Pad& op) {
+  const auto y = zeroed(op.y);
+  const Index from = op.x.count() / op.rows;
+  const Index to = op.y.count() / op.rows;
+  for (Index row = 0; row < op.rows; ++row) {
+    std::copy_n(&values(op.x)[row * from], std::min(from, to), &y[row * to]);
+  }
+}
+
+void Reference::apply(const ConvMoments& op) {
+  apply(op.conv);
+  apply(op.sums);
+}
 
 void Reference::apply(const PoolForward& op) {
   const Index channels = op.pool.channels;

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <span>
+#include <stdexcept>
 #include <vector>
 
 #include "runtime/program.h"
@@ -30,6 +31,12 @@ class Reference {
 
  private:
   void apply(const Normalize& op);
+  /// These two are tested against the loader, and against unpacked weights.
+  static void apply(const CutPictures& /*op*/) { throw std::logic_error("no reference"); }
+  static void apply(const PackWeights& /*op*/) { throw std::logic_error("no reference"); }
+  void apply(const Pad& op);
+  void apply(const FoldNorm& op);
+  void apply(const ConvMoments& op);
   void apply(const ConvForward& op);
   void apply(const ConvBackwardData& op);
   void apply(const ConvBackwardWeights& op);
@@ -58,6 +65,7 @@ class Reference {
   std::span<double> zeroed(const View& view);
   void widen(const View& view);
   double value_or(const View& view, Index i, double otherwise);
+  double gated(const View& mask, Index i, double value);
   Index real_values(const ChannelLayout& layout, const View& state);
   double values_summed(const ChannelLayout& layout, const View& state);
   double trust_ratio(const Update& op, int tensor);

@@ -9,6 +9,10 @@ double Reference::value_or(const View& view, Index i, double otherwise) {
   return view ? values(view)[i] : otherwise;
 }
 
+double Reference::gated(const View& mask, Index i, double value) {
+  return !mask || (raw<std::uint8_t>(mask)[i / 8] & 1 << i % 8) != 0 ? value : 0;
+}
+
 Index Reference::real_values(const ChannelLayout& layout, const View& state) {
   return raw<StepState>(state)->rows * layout.area * layout.channels;
 }
@@ -28,10 +32,13 @@ void Reference::apply(const ColumnSum& op) {
 void Reference::apply(const ChannelSums& op) {
   const Index channels = op.layout.channels;
   const auto sums = zeroed(op.sums);
+  if (op.gated) zeroed(op.gated);
   for (Index i = 0; i < real_values(op.layout, op.state); ++i) {
     const double x = values(op.x)[i] - value_or(op.center, i % channels, 0);
-    sums[i % channels] += value_or(op.dy, i, x);
-    sums[channels + i % channels] += value_or(op.dy, i, x) * x;
+    const double factor = gated(op.mask, i, value_or(op.dy, i, x) + value_or(op.more_dy, i, 0));
+    if (op.gated) values(op.gated)[i] = factor;
+    sums[i % channels] += factor;
+    sums[channels + i % channels] += factor * x;
   }
   for (Index c = 0; c < channels; ++c) {
     if (op.dbias) values(op.dbias)[c] = sums[c];
@@ -61,10 +68,12 @@ void Reference::apply(const NormFactors& op) {
 
 void Reference::apply(const ChannelAffine& op) {
   const auto y = zeroed(op.y);
+  if (op.mask) std::fill_n(raw<std::uint8_t>(op.mask), op.mask.bytes, 0);
   for (Index i = 0; i < real_values(op.layout, op.state); ++i) {
     const Index c = i % op.layout.channels;
     y[i] = (values(op.x)[i] - value_or(op.center, c, 0)) * values(op.scale)[c] +
-           value_or(op.shift, c, 0);
+           value_or(op.shift, c, 0) + value_or(op.residual, i, 0);
+    if (op.mask && y[i] > 0) raw<std::uint8_t>(op.mask)[i / 8] |= 1 << i % 8;
     if (op.relu) y[i] = std::max(y[i], 0.0);
   }
 }
@@ -78,8 +87,21 @@ void Reference::apply(const NormBackward& op) {
     const double gain = values(op.gain)[c];
     const double normal = (values(op.x)[i] - values(op.center)[c]) * gain;
     dx[i] = values(op.scale)[c] / count *
-            (count * values(op.dy)[i] - values(op.sums)[c] -
+            (count * gated(op.mask, i, values(op.dy)[i]) - values(op.sums)[c] -
              normal * gain * values(op.sums)[channels + c]);
+  }
+}
+
+void Reference::apply(const FoldNorm& op) {
+  const Index filters = op.scale.count();
+  for (Index i = 0; i < op.weight.count(); ++i) {
+    values(op.folded_weight)[i] =
+        values(op.weight)[i] * values(op.scale)[i * filters / op.weight.count()];
+  }
+  for (Index c = 0; c < filters; ++c) {
+    values(op.folded_bias)[c] =
+        value_or(op.shift, c, 0) +
+        values(op.scale)[c] * (value_or(op.bias, c, 0) - values(op.center)[c]);
   }
 }
 

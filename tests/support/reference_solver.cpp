@@ -98,6 +98,8 @@ void Reference::apply(const Update& op) {
       weight = own.statistic
                    ? (1 - own.rate) * weight + own.rate * g
                    : weight - own.rate * raw<StepState>(op.state)->learning_rate * direction;
+      if (op.copy) values(op.copy)[i] = weight;
+      if (!std::isfinite(weight)) raw<SolverState>(op.solver)->diverged = true;
       if (op.first) values(op.first)[i] = m;
       if (op.second) values(op.second)[i] = v;
       if (op.average) values(op.average)[i] = kept * values(op.average)[i] + (1 - kept) * weight;

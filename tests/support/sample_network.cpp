@@ -40,6 +40,16 @@ const char* const normalized_layers = R"([
   {type: tanh},
   {type: linear, units: 5}])";
 
+const char* const residual_layers = R"([
+  {type: conv, channels: 8, kernel: 3, bias: false}, {type: batch_norm}, {name: first, type: relu},
+  {type: conv, channels: 24, kernel: 1, bias: false}, {type: batch_norm}, {type: relu},
+  {type: conv, channels: 8, kernel: 3, padding: 1, bias: false}, {name: branch, type: batch_norm},
+  {type: add, from: [branch, first]}, {name: second, type: relu},
+  {type: conv, channels: 16, kernel: 1, bias: false}, {name: left, type: batch_norm},
+  {type: conv, channels: 16, kernel: 1, bias: false, from: second}, {name: right, type: batch_norm},
+  {type: add, from: [left, right]}, {type: relu},
+  {type: linear, units: 250}, {type: linear, units: 5}])";
+
 SampleNetwork::SampleNetwork(const Shape& input, const std::string& layers,
                              const BuildOptions& options, bool updates)
     : graph(input, {parse_yaml(layers, "layers")}), weights(initial_weights(graph, Random(1))) {

@@ -14,6 +14,9 @@ extern const char* const branching_layers;
 /// Those of a residual network with synchronized batch norm.
 extern const char* const normalized_layers;
 
+/// Those of one with an identity and a projected shortcut, all of whose ReLUs fuse.
+extern const char* const residual_layers;
+
 /// A network with random weights and inputs. The last row of each batch is padding.
 struct SampleNetwork {
   /// With `updates`, the program ends with the solver's.

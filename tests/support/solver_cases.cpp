@@ -22,6 +22,9 @@ void solver_case(Cases& cases, const std::string& keys, SolverState start = {}, 
   network.solver = make.checked(make.given(std::vector{start}), Maker::Holds::solver);
   network.weights = make.checked(make.random(graph.arena_size()));
   network.gradients = make.given(gradients);
+  std::vector<std::uint16_t> copy(graph.arena_size());
+  network.weight_copy =
+      make.checked(make.given(copy, solver.ema > 0 ? DataType::float16 : DataType::bfloat16));
   const Index middle = graph.nodes()[1].parameters[0].offset;
   network.buckets = {{0, middle}, {middle, graph.arena_size()}};
   network.program = make.program();
@@ -55,6 +58,7 @@ void solver_cases(Cases& cases) {
   solver_case(cases, "type: adam, clip_norm: 100", scaled);
   solver_case(cases, "type: lamb, ema: 0.5", scaled, INFINITY);
   solver_case(cases, "momentum: 0.9", scaled, NAN);
+  solver_case(cases, "type: adagrad", {}, NAN);
 
   for (const int pass : {0, 2}) {
     Maker make(cases, fmt::format("pass {}", pass));

@@ -22,7 +22,8 @@ class WrappedBackend : public Backend {
   }
   std::unique_ptr<Event> make_event() override { return cpu_->make_event(); }
   Kernel prepare(const Op& op, Lane lane) override { return cpu_->prepare(op, lane); }
-  Launch capture(Launch step) override { return cpu_->capture(std::move(step)); }
+  Launch capture(Launch step, Lane /*lane*/, bool /*warm_up*/) override { return step; }
+  double time(const Launch& work, Lane lane) override { return cpu_->time(work, lane); }
 
  private:
   std::unique_ptr<Backend> cpu_ = make_cpu_backend(1);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/cuda/bodies/access.h"
 #include "runtime/math/scalar.h"
 
 // The bodies in which each output element depends on one element of each input.
@@ -27,36 +28,66 @@ struct NormalizeBody {
   }
 };
 
+/// `A` suits whichever is not fp32.
+template <class A>
 struct CastBody {
   Array x, y;
 
-  LOCKSTEP_PORTABLE void operator()(Index i) const { y.set(i, x[i]); }
-};
-
-/// Finishes a convolution in place.
-struct EpilogueBody {
-  Index channels;
-  bool relu;
-  Array bias, y;
-
-  LOCKSTEP_PORTABLE void operator()(Index i) const {
-    y.set(i, scalar::rectified(relu, bias ? y[i] + bias[i % channels] : y[i]));
+  LOCKSTEP_PORTABLE void operator()(Index item) const {
+    const Index at = item * A::width;
+    if (x.type == DataType::float32) {
+      A::store(y, at, A::read(static_cast<const float*>(x.data), at));
+    } else {
+      A::write(static_cast<float*>(y.data), at, A::load(x, at));
+    }
   }
 };
 
+/// Finishes a convolution in place.
+template <class A>
+struct EpilogueBody {
+  Index channels;
+  bool relu;
+  Array bias, residual, y;
+
+  LOCKSTEP_PORTABLE void operator()(Index item) const {
+    const Index at = item * A::width;
+    auto values = A::load(y, at);
+    const auto biases = load_or_zeros<A>(bias, at % channels);
+    const auto added = load_or_zeros<A>(residual, at);
+    for (int i = 0; i < A::width; ++i) {
+      values[i] = scalar::rectified(relu, values[i] + biases[i] + added[i]);
+    }
+    A::store(y, at, values);
+  }
+};
+
+template <class A>
 struct ActivateBody {
   Activation activation;
   Array x, y;
 
-  LOCKSTEP_PORTABLE void operator()(Index i) const { y.set(i, scalar::activate(activation, x[i])); }
+  LOCKSTEP_PORTABLE void operator()(Index item) const {
+    auto values = A::load(x, item * A::width);
+    LOCKSTEP_UNROLL
+    for (int i = 0; i < A::width; ++i) values[i] = scalar::activate(activation, values[i]);
+    A::store(y, item * A::width, values);
+  }
 };
 
+template <class A>
 struct ActivateBackwardBody {
   Activation activation;
   Array kept, dy, dx;
 
-  LOCKSTEP_PORTABLE void operator()(Index i) const {
-    dx.set(i, scalar::activation_gradient(activation, kept[i], dy[i]));
+  LOCKSTEP_PORTABLE void operator()(Index item) const {
+    const auto values = A::load(kept, item * A::width);
+    auto gradients = A::load(dy, item * A::width);
+    LOCKSTEP_UNROLL
+    for (int i = 0; i < A::width; ++i) {
+      gradients[i] = scalar::activation_gradient(activation, values[i], gradients[i]);
+    }
+    A::store(dx, item * A::width, gradients);
   }
 };
 
@@ -72,12 +103,16 @@ struct DropoutBody {
   }
 };
 
+template <class A>
 struct AddBody {
   bool relu;
   Array a, b, sum;
 
-  LOCKSTEP_PORTABLE void operator()(Index i) const {
-    sum.set(i, scalar::rectified(relu, a[i] + b[i]));
+  LOCKSTEP_PORTABLE void operator()(Index item) const {
+    auto values = A::load(a, item * A::width);
+    const auto others = A::load(b, item * A::width);
+    for (int i = 0; i < A::width; ++i) values[i] = scalar::rectified(relu, values[i] + others[i]);
+    A::store(sum, item * A::width, values);
   }
 };
 

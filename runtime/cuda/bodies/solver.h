@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/cuda/bodies/access.h"
 #include "runtime/math/scalar.h"
 
 // The bodies that turn gradients into new weights.
@@ -34,27 +35,48 @@ struct LaneSquaresBody {
   }
 };
 
-/// Each piece gets Piece::most items.
+/// `A` is Wide, in the type of the weights' copy. Each piece gets as many items as the largest.
+template <class A>
 struct UpdateBody : UpdateArrays {
+  static constexpr int items = Piece::most / A::width;
+
   LOCKSTEP_PORTABLE void operator()(Index item) const {
-    const Piece piece = pieces[item / Piece::most];
-    if (item % Piece::most >= piece.size || (solver->skipped && direction == nullptr)) return;
-    const Index i = piece.begin + item % Piece::most;
+    const Piece piece = pieces[item / items];
+    const Index start = item % items * A::width;
+    if (start >= piece.size || (solver->skipped && direction == nullptr)) return;
     const StepFactors own = factors(piece.tensor);
-    float new_first = first != nullptr ? first[i] : 0;
-    float new_second = second != nullptr ? second[i] : 0;
-    const float way =
-        scalar::step_direction(rule, own, gradient[i], weight[i], new_first, new_second);
+    if (start + A::width <= piece.size) {
+      update<A>(own, piece.begin + start);
+    } else {
+      for (Index i = start; i < piece.size; ++i) update<Narrow>(own, piece.begin + i);
+    }
+  }
+
+  template <class B>
+  LOCKSTEP_PORTABLE void update(const StepFactors& own, Index at) const {
+    auto firsts = read_or_zeros<B>(first, at);
+    auto seconds = read_or_zeros<B>(second, at);
+    auto averages = read_or_zeros<B>(average, at);
+    auto weights = B::read(weight, at);
+    auto ways = B::read(gradient, at);
+    bool finite = true;
+    LOCKSTEP_UNROLL
+    for (int i = 0; i < B::width; ++i) {
+      ways[i] = scalar::step_direction(rule, own, ways[i], weights[i], firsts[i], seconds[i]);
+      weights[i] -= own.rate * ways[i];
+      averages[i] = scalar::towards(averages[i], weights[i], own.average_gain);
+      finite = finite && std::isfinite(weights[i]);
+    }
     if (direction != nullptr) {
-      direction[i] = way;
+      B::write(direction, at, ways);
       return;
     }
-    const float new_weight = weight[i] - own.rate * way;
-    weight[i] = new_weight;
-    if (!std::isfinite(new_weight)) solver->diverged = true;
-    if (first != nullptr) first[i] = new_first;
-    if (second != nullptr) second[i] = new_second;
-    if (average != nullptr) average[i] = scalar::towards(average[i], new_weight, own.average_gain);
+    if (!finite) solver->diverged = true;
+    B::write(weight, at, weights);
+    if (copy) B::store(copy, at, weights);
+    if (first != nullptr) B::write(first, at, firsts);
+    if (second != nullptr) B::write(second, at, seconds);
+    if (average != nullptr) B::write(average, at, averages);
   }
 };
 

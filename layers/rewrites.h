@@ -1,0 +1,19 @@
+#pragma once
+
+#include "runtime/backend.h"
+
+// Changes to a forward pass that span the ops of several layers.
+namespace lockstep {
+
+/// Joins each convolution to the sums that the batch norm after it takes, where a backend could
+/// get those from the convolution itself.
+void join_moments(Program& program);
+
+/// For inference: moves each batch norm into the weights and the bias of the convolution before it.
+void fold_norms(Program& program);
+
+/// For inference: puts each convolution's weights in the backend's own form once, and not for
+/// every batch.
+void pack_weights(Program& program, Backend& backend);
+
+}  // namespace lockstep
