@@ -16,24 +16,24 @@ double best_seconds(const Program& program, Backend& backend) {
 }  // namespace
 
 Peaks measure_peaks(Backend& backend, Precision precision) {
-  const Index side = backend.synchronous() ? 1536 : 8192;
-  const auto matrix = [&](Program& program) {
-    // Not zeros, on which a GPU draws less power and runs faster than it ever does in a job.
-    std::vector<std::byte> bytes(side * side * size_of(activation_type(precision)));
-    const Array values{bytes.data(), activation_type(precision)};
-    for (Index i = 0; i < side * side; ++i) values.set(i, Random(1).uniform(i) - 0.5F);
-    return program.constant(bytes, values.type);
-  };
+  // A convolution with no padding and no stride to skip, which libraries tune best.
+  constexpr int channels = 512;
+  const Axis axis{32, 31, 2};
+  const Convolution conv{backend.synchronous() ? 4 : 256, channels, channels, 1, {axis, axis}, 1,
+                         precision == Precision::tf32};
   Program product;
-  const View a = matrix(product);
-  const MatMul multiply{.m = side,
-                        .n = side,
-                        .k = side,
-                        .a = a,
-                        .b = a,
-                        .c = product.transient(a.count(), a.type),
-                        .tf32 = precision == Precision::tf32};
-  product.instructions.push_back({multiply});
+  const auto noise = [&](Index count) {
+    // Not zeros, on which a GPU draws less power and runs faster than it ever does in a job.
+    std::vector<std::byte> bytes(count * size_of(activation_type(precision)));
+    const Array values{bytes.data(), activation_type(precision)};
+    for (Index i = 0; i < count; ++i) values.set(i, Random(1).uniform(i) - 0.5F);
+    return product.constant(bytes, values.type);
+  };
+  const View input = noise(conv.window.input().area() * conv.batch * channels);
+  const View output =
+      product.transient(conv.window.output().area() * conv.batch * channels, input.type);
+  product.instructions.push_back(
+      {ConvForward{conv, false, input, noise(conv.taps() * channels), {}, output}});
 
   // In place and twice over, so that every page is real.
   constexpr std::size_t bytes = 256 << 20;

@@ -9,7 +9,7 @@ namespace lockstep {
 
 /// What this device does at its best, as measured.
 struct Peaks {
-  double flops_per_second;  ///< Of a large matrix product.
+  double flops_per_second;  ///< Of a large convolution.
   double bytes_per_second;  ///< Of a sum of arrays that no cache holds.
 };
 

@@ -37,42 +37,42 @@ HWY_INLINE Vector gate(AnyChunk chunk, Vector dy, const std::uint8_t* mask, Inde
   return mask != nullptr ? hn::IfThenElseZero(chunk.load_bits(mask + pixel / 8), dy) : dy;
 }
 
-/// Adds a block of pixels to the fp32 sums, a few at a time so that memory is read nearly in order.
-template <class T>
-void sum_block(const ChannelSums& op, const Addresses& where, Range pixels, const float* pivots,
-               float* plain, float* products) {
-  const Index channels = op.layout.channels;
-  const T* x = where.of<T>(op.x);
-  const T* dy = where.of<T>(op.dy);
-  const T* more_dy = where.of<T>(op.more_dy);
-  const auto* mask = where.of<std::uint8_t>(op.mask);
-  T* gated = where.of<T>(op.gated);
-  constexpr Index few = 8;
-  for (Index first = pixels.begin; first < pixels.end; first += few) {
-    const Index last = std::min(pixels.end, first + few);
+/// Adds a block of pixels to the fp32 sums. `first_factor` gives the a of PartialSums, from b.
+template <class T, class Factor>
+HWY_INLINE void sum_pixels(const T* x, Range pixels, Index channels, const float* pivots,
+                           float* plain, float* products, const Factor& first_factor) {
+  for (Index at = pixels.begin * channels; at < pixels.end * channels; at += channels) {
     for_each_chunk({0, channels}, [=](auto chunk) HWY_ATTR {
-      const Vector pivot = chunk.load(pivots);
-      Vector sum = hn::Zero(floats);
-      Vector product = hn::Zero(floats);
-      for (Index at = first * channels; at < last * channels; at += channels) {
-        const Vector b = chunk.load(x + at) - pivot;
-        Vector a = b;
-        if (dy != nullptr) {
-          a = gate(chunk, chunk.load(dy + at) + chunk.load_or_zero(more_dy, at), mask, at);
-          if (gated != nullptr) chunk.store(a, gated + at);
-        }
-        sum = sum + a;
-        product = hn::MulAdd(a, b, product);
-      }
-      chunk.store(chunk.load(plain) + sum, plain);
-      chunk.store(chunk.load(products) + product, products);
+      const Vector b = chunk.load(x + at) - chunk.load(pivots);
+      const Vector a = first_factor(chunk, at, b);
+      chunk.store(chunk.load(plain) + a, plain);
+      chunk.store(hn::MulAdd(a, b, chunk.load(products)), products);
     });
   }
 }
 
+template <class T>
+void sum_block(const ChannelSums& op, const Addresses& where, Range pixels, const float* pivots,
+               float* plain, float* products) {
+  const auto sum_with = [&](const auto& factor) HWY_ATTR {
+    sum_pixels(where.of<T>(op.x), pixels, op.layout.channels, pivots, plain, products, factor);
+  };
+  const T* dy = where.of<T>(op.dy);
+  const T* more_dy = where.of<T>(op.more_dy);
+  const auto* mask = where.of<std::uint8_t>(op.mask);
+  T* gated = where.of<T>(op.gated);
+  if (dy == nullptr)
+    return sum_with([](auto /*chunk*/, Index /*at*/, Vector b) HWY_ATTR { return b; });
+  sum_with([=](auto chunk, Index at, Vector /*b*/) HWY_ATTR {
+    const Vector a = gate(chunk, chunk.load(dy + at) + chunk.load_or_zero(more_dy, at), mask, at);
+    if (gated != nullptr) chunk.store(a, gated + at);
+    return a;
+  });
+}
+
 /// The scratch holds, for each channel, the two fp64 sums that this leaves, and three floats.
 void channel_sums_loop(const ChannelSums& op, const Addresses& at, Range pixels, double* scratch) {
-  constexpr Index block = 256;
+  constexpr Index block = 128;
   const Index channels = op.layout.channels;
   auto* pivots = reinterpret_cast<float*>(scratch + 2 * channels);
   float* plain = pivots + channels;

@@ -1,7 +1,9 @@
 #include "runtime/cpu/kernels.h"
 #include "runtime/cpu/onednn.h"
+#include "runtime/cpu/patch_convolution.h"
 #include "runtime/cpu/sparse_convolution.h"
 #include "runtime/cpu/thin_convolution.h"
+#include "runtime/cpu/winograd.h"
 
 namespace lockstep::cpu {
 namespace {
@@ -54,15 +56,28 @@ dnnl::convolution_forward::primitive_desc forward_of(const ConvForward& op, cons
 
 bool runs_thin(const ConvForward& op) { return is_thin(op.conv) && !op.residual; }
 
+template <class AnyOp>
+bool runs_winograd(const AnyOp& op) {
+  return op.type() == DataType::float32 && winograd_pays(op.conv);
+}
+
+/// In backward, skipping zeros gains less than Winograd does unless the transforms weigh much.
+template <class AnyOp>
+bool runs_winograd_backward(const AnyOp& op) {
+  return runs_winograd(op) && (!sparse_pays(op.conv) || op.conv.in_channels >= 32);
+}
+
 }  // namespace
 
 std::size_t packed_bytes(const ConvForward& op) {
+  if (runs_winograd(op)) return winograd_packed_bytes(op.conv);
   if (runs_thin(op) || !multiplies(op.type())) return 0;
   return forward_of(op, {op.conv, op.type(), op.weight.type}).weights_desc().get_size();
 }
 
 Kernel prepare(const PackWeights& op) {
   const ConvForward& reader = op.reader;
+  if (runs_winograd(reader)) return prepare_winograd(op);
   const Geometry g(reader.conv, reader.type(), reader.weight.type);
   const Description packed = forward_of(reader, g).weights_desc();
   return primitive_kernel(
@@ -71,6 +86,7 @@ Kernel prepare(const PackWeights& op) {
 }
 
 Kernel prepare(const ConvForward& op) {
+  if (runs_winograd(op)) return prepare_winograd(op);
   if (runs_thin(op) || !multiplies(op.type())) {
     if (op.type() != DataType::float32) return through_fp32(op);
     return prepare_thin(op);
@@ -89,6 +105,7 @@ Kernel prepare(const ConvForward& op) {
 Kernel prepare(const ConvMoments& op) { return in_sequence({prepare(op.conv), prepare(op.sums)}); }
 
 Kernel prepare(const ConvBackwardData& op) {
+  if (runs_winograd_backward(op)) return prepare_winograd(op);
   if (sparse_pays(op.conv) || !multiplies(op.type())) {
     if (op.type() != DataType::float32) return through_fp32(op);
     return prepare_sparse(op);
@@ -104,6 +121,7 @@ Kernel prepare(const ConvBackwardData& op) {
 }
 
 Kernel prepare(const ConvBackwardWeights& op) {
+  if (runs_winograd_backward(op)) return prepare_winograd(op);
   const bool thin = is_thin(op.conv);
   const bool sparse = sparse_pays(op.conv);
   if (thin || sparse || !multiplies(op.type())) {
@@ -111,6 +129,7 @@ Kernel prepare(const ConvBackwardWeights& op) {
     // Where both apply, short filters give too little work to each nonzero that has to be found.
     return thin && (!sparse || op.conv.taps() < 128) ? prepare_thin(op) : prepare_sparse(op);
   }
+  if (patches_pay(op.conv)) return prepare_patches(op);
   const Geometry g(op.conv, op.type(), op.dweight.type);
   const dnnl::convolution_backward_weights::primitive_desc primitive(
       engine(), direct, g.x, g.any_dweight, g.y, g.strides, g.gaps, g.padding, g.padding,

@@ -33,6 +33,11 @@ class Call {
   std::vector<dnnl_exec_arg_t> arguments_;
 };
 
+bool has(dnnl::cpu_isa instructions) {
+  const auto wanted = static_cast<unsigned>(instructions);
+  return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & wanted) == wanted;
+}
+
 dnnl::reorder::primitive_desc conversion(const Operand& operand) {
   const auto& from = operand.output ? operand.wanted : operand.stored;
   const auto& to = operand.output ? operand.stored : operand.wanted;
@@ -55,9 +60,10 @@ dnnl::memory::data_type type_of(DataType type) {
 bool multiplies(DataType type) {
   // fp16 is for GPUs. The few processors that have it are as fast in bf16.
   if (type != DataType::bfloat16) return type == DataType::float32;
-  const auto wanted = static_cast<unsigned>(dnnl::cpu_isa::avx512_core_bf16);
-  return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & wanted) == wanted;
+  return has(dnnl::cpu_isa::avx512_core_bf16);
 }
+
+bool has_avx512() { return has(dnnl::cpu_isa::avx512_core); }
 
 dnnl::primitive_attr attributes(bool relu, const dnnl::memory::desc& residual) {
   dnnl::primitive_attr result;

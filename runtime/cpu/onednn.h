@@ -15,6 +15,8 @@ dnnl::memory::data_type type_of(DataType type);
 /// Whether this processor has instructions that multiply the type.
 bool multiplies(DataType type);
 
+bool has_avx512();
+
 /// Runs an op on 16-bit activations with one of the fp32 kernels.
 template <class AnyOp>
 Kernel through_fp32(const AnyOp& op) {

@@ -11,70 +11,12 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "runtime/cpu/thin_convolution.cpp"
 #include <hwy/foreach_target.h>
-#include "runtime/cpu/vectors-inl.h"
+#include "runtime/cpu/products-inl.h"
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
 namespace lockstep::cpu::HWY_NAMESPACE {
 namespace {
-
-/// A walk over an array, in two nested loops.
-struct Walk {
-  const float* start;
-  Index outer_step, inner_step;
-};
-
-/// For each of `rows`: the sum over the walk of scalars[row * row_step] x vectors[column].
-struct Products {
-  Index rows, columns, outer, inner, row_step;
-  Walk scalars, vectors;
-};
-
-/// Keeps `height` rows of two vectors in registers, and gives each to finish(row, chunk, sum).
-template <int height, class Finish>
-HWY_INLINE void multiply_tile(const Products& p, Index row, Index column, const Finish& finish) {
-  const Chunk<false> left{column, std::min(lanes, p.columns - column)};
-  const Chunk<false> right{column + lanes, std::clamp<Index>(p.columns - column - lanes, 0, lanes)};
-  std::array<Vector, height> left_sums;
-  std::array<Vector, height> right_sums;
-  for (int i = 0; i < height; ++i) left_sums[i] = right_sums[i] = hn::Zero(floats);
-  for (Index outer = 0; outer < p.outer; ++outer) {
-    const float* scalars = p.scalars.start + outer * p.scalars.outer_step + row * p.row_step;
-    const float* vectors = p.vectors.start + outer * p.vectors.outer_step;
-    for (Index inner = 0; inner < p.inner; ++inner) {
-      const Vector left_vector = hn::LoadU(floats, vectors + column);
-      const Vector right_vector = hn::LoadU(floats, vectors + column + lanes);
-      for (int i = 0; i < height; ++i) {
-        const Vector scalar = hn::Set(floats, scalars[i * p.row_step]);
-        left_sums[i] = hn::MulAdd(scalar, left_vector, left_sums[i]);
-        right_sums[i] = hn::MulAdd(scalar, right_vector, right_sums[i]);
-      }
-      scalars += p.scalars.inner_step;
-      vectors += p.vectors.inner_step;
-    }
-  }
-#pragma GCC unroll 8
-  for (int i = 0; i < height; ++i) {
-    finish(row + i, left, left_sums[i]);
-    finish(row + i, right, right_sums[i]);
-  }
-}
-
-constexpr int tallest = lanes >= 16 ? 8 : 6;  // What the registers hold.
-
-/// Takes the rows in tiles of about equal height. It reads up to two vectors past the columns.
-template <int height = tallest, class Finish>
-HWY_INLINE void multiply(const Products& p, const Finish& finish, Index row = 0) {
-  // Shorter tiles would do the rest in as many passes once this fails.
-  for (; p.rows - row > divide_up<Index>(p.rows - row, tallest) * (height - 1); row += height) {
-    for (Index column = 0; column < p.columns; column += 2 * lanes) {
-      multiply_tile<height>(p, row, column, finish);
-    }
-  }
-  if constexpr (height > 1) {
-    if (row < p.rows) multiply<height - 1>(p, finish, row);
-  }
-}
 
 /// The input rows under one row of outputs, with their padding, or x itself if there is none.
 HWY_INLINE Walk band_of(const Convolution& conv, const float* x, Index out_row, float* scratch) {
@@ -119,7 +61,7 @@ void thin_forward_loop(const ConvForward& op, const Addresses& at, Range out_row
               Index{across.stride} * op.conv.in_channels,
               band_of(op.conv, at.of(op.x), out_row, scratch.band),
               {scratch.filters, run * scratch.stride, scratch.stride}},
-             [=](Index pixel, Chunk<false> chunk, Vector sum) HWY_ATTR {
+             [=](Index pixel, auto chunk, Vector sum) HWY_ATTR {
                if (bias != nullptr) sum = sum + chunk.load(bias);
                chunk.store(rectified(relu, sum), y + pixel * filters);
              });
@@ -150,7 +92,7 @@ void thin_weights_loop(const ConvBackwardWeights& op, const Addresses& at, Range
                 1,
                 {band.start + y * band.outer_step, 0, Index{across.stride} * op.conv.in_channels},
                 {dy, 0, filters}},
-               [sums, stride = scratch.stride](Index tap, Chunk<false> chunk, Vector sum) HWY_ATTR {
+               [sums, stride = scratch.stride](Index tap, auto chunk, Vector sum) HWY_ATTR {
                  float* to = sums + tap * stride + chunk.offset;
                  hn::Store(hn::Load(floats, to) + sum, floats, to);
                });

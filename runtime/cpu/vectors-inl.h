@@ -110,8 +110,8 @@ struct Chunk {
   /// From a bit per value, of a whole number of bytes.
   HWY_INLINE hn::Mask<Floats> load_bits(const std::uint8_t* bytes) const {
     std::array<std::uint8_t, 8> own{};
-    for (Index i = 0; i < divide_up<Index>(count, 8); ++i) {
-      own[i] = bytes[offset / 8 + i] >> (offset % 8);
+    for (Index i = 0; i < divide_up<Index>(whole ? lanes : count, 8); ++i) {
+      own[i] = bytes[(offset >> 3) + i] >> (lanes < 8 ? offset & 7 : 0);
     }
     return hn::LoadMaskBits(floats, own.data());
   }
@@ -120,9 +120,9 @@ struct Chunk {
   HWY_INLINE void store_bits(hn::Mask<Floats> mask, std::uint8_t* bytes) const {
     std::array<std::uint8_t, 8> own{};
     hn::StoreMaskBits(floats, mask, own.data());
-    std::uint8_t* to = bytes + offset / 8;
+    std::uint8_t* to = bytes + (offset >> 3);
     if (lanes < 8 && offset % 8 != 0) own[0] = to[0] | own[0] << (offset % 8);
-    for (Index i = 0; i < divide_up<Index>(count, 8); ++i) to[i] = own[i];
+    for (Index i = 0; i < divide_up<Index>(whole ? lanes : count, 8); ++i) to[i] = own[i];
   }
 };
 

@@ -70,56 +70,62 @@ void pool_rows(const PoolForward& op, const Addresses& at, Range rows) {
   }
 }
 
-/// Gives one row of inputs, `dx`, its part of the gradient of one row of windows.
-template <Pooling::Kind kind, class T, class AnyChunk>
-HWY_INLINE void spread_row(const Pooling pool, Site site, AnyChunk chunk, const T* dy,
-                           const WindowCell* cells, float* dx) {
-  const auto& [down, across] = pool.window;
-  // Then every input has at most one window, and nothing needs adding up.
-  const bool apart = across.kernel <= across.stride && down.kernel <= down.stride;
-  for (site.x = 0; site.x < across.output; ++site.x) {
-    const Index out = pool.output_at(site.sample, site.y, site.x);
-    Vector gradient = chunk.load(dy + out);
-    Cells winner = hn::Zero(wide_cells);
+/// One window's part in the gradient of an input pixel.
+template <Pooling::Kind kind, class T>
+struct Term {
+  const T* dy;
+  const WindowCell* cells;
+  Cells cell;
+  Vector share;
+
+  template <class AnyChunk>
+  HWY_INLINE Vector operator()(AnyChunk chunk) const {
     if constexpr (kind == Pooling::Kind::max) {
-      winner = hn::PromoteTo(wide_cells, chunk.load(narrow_cells, cells + out));
+      const Cells winner = hn::PromoteTo(wide_cells, chunk.load(narrow_cells, cells));
+      return hn::IfThenElseZero(hn::RebindMask(floats, winner == cell), chunk.load(dy));
     } else {
-      gradient = gradient * splat(gradient, pool.share(site.y, site.x));
-    }
-    site.xs = across.inputs_of(site.x);
-    for (Index in_x = site.xs.begin; in_x < site.xs.end; ++in_x) {
-      Vector term = gradient;
-      if constexpr (kind == Pooling::Kind::max) {
-        const Cells cell = hn::Set(wide_cells, pool.cell(site.y, site.x, site.ys.begin, in_x));
-        term = hn::IfThenElseZero(hn::RebindMask(floats, winner == cell), gradient);
-      }
-      float* to = dx + in_x * pool.channels;
-      chunk.store(apart ? term : chunk.load(to) + term, to);
+      return chunk.load(dy) * share;
     }
   }
-}
+};
 
-/// Each row of inputs takes its part from the windows over it, so threads write apart.
+/// Each input takes its part from the windows over it, so threads write apart.
 template <Pooling::Kind kind, class T>
 void unpool_rows(const PoolBackward& op, const Addresses& at, Range rows) {
-  const Pooling& pool = op.pool;
+  const Pooling pool = op.pool;
+  const auto& [down, across] = pool.window;
+  const Range channels{0, pool.channels};
+  const T* dy = at.of<T>(op.dy);
+  const auto* cells = at.of<WindowCell>(op.cells);
+  // Windows that overlap are added up in fp32.
+  auto* sums = reinterpret_cast<float*>(at.workspace);
+  T* dx = at.of<T>(op.dx) + rows.begin * across.input * pool.channels;
   for (Index row = rows.begin; row < rows.end; ++row) {
-    const Index sample = row / pool.window.y.input;
-    const Index in_y = row % pool.window.y.input;
-    T* dx = at.of<T>(op.dx) + pool.input_at(sample, in_y, 0);
-    // Windows that overlap are added up in fp32.
-    constexpr bool narrow = !std::is_same_v<T, float>;
-    auto* sums = reinterpret_cast<float*>(narrow ? static_cast<void*>(at.workspace) : dx);
-    const Index size = Index{pool.window.x.input} * pool.channels;
-    std::fill_n(sums, size, 0.0F);
-    const Range ys = pool.window.y.outputs_of(in_y);
-    for (Index out_y = ys.begin; out_y < ys.end; ++out_y) {
-      for_each_chunk({0, pool.channels}, [&](auto chunk) HWY_ATTR {
-        spread_row<kind>(pool, {sample, out_y, 0, {in_y, in_y + 1}, {}}, chunk, at.of<T>(op.dy),
-                         at.of<WindowCell>(op.cells), sums);
-      });
+    const Index sample = row / down.input;
+    const Index in_y = row % down.input;
+    const Range ys = down.outputs_of(in_y);
+    Range xs;
+    for (Index in_x = 0; in_x < across.input; ++in_x, dx += pool.channels) {
+      while (xs.end < across.output && across.start(xs.end) <= in_x) ++xs.end;
+      while (xs.begin < xs.end && across.start(xs.begin) + across.kernel <= in_x) ++xs.begin;
+      Index left = std::max<Index>(ys.size(), 0) * xs.size();
+      if (left == 0) std::fill_n(dx, pool.channels, T{});
+      const float* earlier = nullptr;
+      for (Index out_y = ys.begin; out_y < ys.end; ++out_y) {
+        for (Index out_x = xs.begin; out_x < xs.end; ++out_x, earlier = sums) {
+          const Index out = pool.output_at(sample, out_y, out_x);
+          const Term<kind, T> term{dy + out, kind == Pooling::Kind::max ? cells + out : nullptr,
+                                   hn::Set(wide_cells, pool.cell(out_y, out_x, in_y, in_x)),
+                                   hn::Set(floats, pool.share(out_y, out_x))};
+          const auto add_into = [&](auto* to) HWY_ATTR {
+            for_each_chunk(channels, [&](auto chunk) HWY_ATTR {
+              chunk.store(chunk.load_or_zero(earlier) + term(chunk), to);
+            });
+          };
+          --left == 0 ? add_into(dx) : add_into(sums);
+        }
+      }
     }
-    if (narrow) convert(sums, {0, size}, dx);
   }
 }
 
@@ -156,7 +162,7 @@ Kernel prepare(const PoolForward& op) {
 Kernel prepare(const PoolBackward& op) {
   const Index rows = Index{op.pool.batch} * op.pool.window.y.input;
   return threaded(op, rows, op.dx.count() / rows, HWY_DYNAMIC_POINTER(unpool_loop),
-                  op.dx.count() / rows * sizeof(float));
+                  op.pool.channels * sizeof(float));
 }
 
 }  // namespace lockstep::cpu

@@ -100,6 +100,7 @@ class CudaBackend final : public Backend {
     void* address = nullptr;
     const cudaError_t status = cudaMalloc(&address, std::max(bytes, alignment));
     if (status == cudaErrorMemoryAllocation) {
+      cudaGetLastError();
       throw Failure("the GPU has no room for {} more; lower solver.batch_size or use more ranks",
                     format_bytes(bytes));
     }
@@ -175,6 +176,7 @@ class CudaBackend final : public Backend {
       step();
     } catch (...) {
       cudaStreamEndCapture(stream, Into(graph));
+      cudaGetLastError();  // Clears it, since a tuner goes on to other candidates.
       throw;
     }
     check(cudaStreamEndCapture(stream, Into(graph)));

@@ -66,13 +66,19 @@ cublasLtMatmulHeuristicResult_t choose(cublasLtHandle_t handle, const Descriptor
   check(cublasLtMatmulPreferenceSetAttribute(preference.get(),
                                              CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
                                              &reductions, sizeof reductions));
+  // The weights' 16-bit copy has only half of the alignment that is otherwise assumed.
+  const std::uint32_t aligned = alignment / 2;
+  check(cublasLtMatmulPreferenceSetAttribute(
+      preference.get(), CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, &aligned, sizeof aligned));
   // Always as many, since a place in a list of another length need not hold the same algorithm.
   std::array<cublasLtMatmulHeuristicResult_t, 8> choices{};
   int found = 0;
   check(cublasLtMatmulAlgoGetHeuristic(handle, d.operation.get(), d.a.get(), d.b.get(), d.c.get(),
                                        d.c.get(), preference.get(), choices.size(), choices.data(),
                                        &found));
-  if (found <= place) throw Failure("cuBLASLt has no algorithm for this product");
+  if (found <= place || choices.at(place).state != CUBLAS_STATUS_SUCCESS) {
+    throw Failure("cuBLASLt has no algorithm for this product");
+  }
   return choices.at(place);
 }
 

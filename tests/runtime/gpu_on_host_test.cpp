@@ -66,6 +66,10 @@ void column_major_product(const MatMul& op, const Addresses& at) {
 class GpuOnHost final : public WrappedBackend {
  public:
   Kernel prepare(const Op& op, Lane lane) override {
+    if (std::holds_alternative<ConvBackwardData>(op) ||
+        std::holds_alternative<ConvBackwardWeights>(op)) {
+      return WrappedBackend::prepare(op, lane);
+    }
     const auto as_it_is = [&](const auto& any) { return this->prepare_op(any, lane); };
     Kernel own =
         std::visit([&](const auto& any) { return cuda::with_library_types(any, as_it_is); }, op);

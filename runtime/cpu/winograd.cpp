@@ -1,0 +1,318 @@
+// A thread takes a block of tiles through all three stages while they are in cache: it transforms
+// the inputs, multiplies a matrix for each of the 36 points, and transforms the results back. The
+// channels run along the vectors.
+#include "runtime/cpu/winograd.h"
+
+#include "runtime/cpu/winograd_plan.h"
+
+// clang-format off
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "runtime/cpu/winograd.cpp"
+#include <hwy/foreach_target.h>
+#include "runtime/cpu/products-inl.h"
+#include "runtime/cpu/winograd_transforms-inl.h"
+// clang-format on
+
+HWY_BEFORE_NAMESPACE();
+namespace lockstep::cpu::HWY_NAMESPACE {
+namespace {
+
+using winograd::Collect;
+using winograd::Evaluate;
+using winograd::Spread;
+using winograd::transform;
+
+/// Where a tile lies in an NHWC array.
+struct Patch {
+  Patch(const Tiles& tiles, Index tile, Extent picture, Extent padding, Index picture_channels)
+      : top(tile / tiles.across() % tiles.down() * tiles.side() - padding.height),
+        left(tile % tiles.across() * tiles.side() - padding.width),
+        extent(picture),
+        channels(picture_channels),
+        corner(
+            ((tile / tiles.across() / tiles.down() * extent.height + top) * extent.width + left) *
+            channels) {}
+
+  bool has(int row, int column) const {
+    return top + row >= 0 && top + row < extent.height && left + column >= 0 &&
+           left + column < extent.width;
+  }
+  Index at(int row, int column) const {
+    return corner + (Index{row} * extent.width + column) * channels;
+  }
+
+  Index top, left;
+  Extent extent;
+  Index channels, corner;
+};
+
+/// Transforms some channels of one tile. A point's values go `apart` from the last one's, and each
+/// panel of channels `panel_step` from the last.
+template <class Transform>
+HWY_INLINE void transform_tile(const float* array, const Patch patch, Index channels, float* out,
+                               Index apart, Index panel_step) {
+  const auto run = [=](auto inside) HWY_ATTR {
+    for_each_chunk({0, channels}, [=](auto chunk) HWY_ATTR {
+      float* to = out + chunk.offset / panel * panel_step + chunk.offset % panel;
+      transform<Transform>(
+          [=](int row, int column) HWY_ATTR {
+            return inside || patch.has(row, column) ? chunk.load(array + patch.at(row, column))
+                                                    : hn::Zero(floats);
+          },
+          [=](int row, int column, Vector value)
+              HWY_ATTR { hn::Store(value, floats, to + (row * 6 + column) * apart); });
+    });
+  };
+  if (patch.has(0, 0) && patch.has(Transform::from - 1, Transform::from - 1)) {
+    run(std::true_type());
+  } else {
+    run(std::false_type());
+  }
+}
+
+HWY_NOINLINE void spread_inputs(const Tiles& tiles, const float* x, Range block, float* out,
+                                Index apart, Index tile_step, Index panel_step) {
+  for (Index tile = block.begin; tile < block.end; ++tile, out += tile_step) {
+    transform_tile<Spread>(x, {tiles, tile, tiles.input, tiles.padding, tiles.in_channels},
+                           tiles.in_channels, out, apart, panel_step);
+  }
+}
+
+/// For each point, a matrix of input by output channels, in panels.
+template <int kernel>
+void evaluate_filters(const Tiles& tiles, const float* weight, Range channels, float* out) {
+  constexpr Index taps = Index{kernel} * kernel;
+  constexpr Index few = 16;
+  // Weights are [out, tap, in] of the forward pass. Backward swaps the two, and reverses the taps.
+  const Index depth = tiles.backward ? tiles.out_channels : tiles.in_channels;
+  const Index apart = tiles.filters_apart();
+  HWY_ALIGN std::array<float, few * taps * panel> gathered{};
+  for (Index column = channels.begin; column < channels.end; column += panel) {
+    const Index width = std::min(panel, channels.end - column);
+    for (Index first = 0; first < tiles.in_channels; first += few) {
+      const Index count = std::min(few, tiles.in_channels - first);
+      for (Index i = 0; tiles.backward && i < count * taps; ++i) {
+        const float* from =
+            weight + ((first + i / taps + 1) * taps - 1 - i % taps) * depth + column;
+        for_each_chunk({0, width}, [&](auto chunk) HWY_ATTR {
+          chunk.store(chunk.load(from), &gathered[i * panel]);
+        });
+      }
+      for (Index j = 0; !tiles.backward && j < width * taps; ++j) {
+        const float* from = weight + (column * taps + j) * depth + first;
+        float* to = &gathered[j % taps * panel + j / taps];
+        for (Index i = 0; i < count; ++i) to[i * taps * panel] = from[i];
+      }
+      for (Index i = 0; i < count * panel; i += lanes) {
+        const float* from = &gathered[i / panel * taps * panel + i % panel];
+        float* to = out + column * tiles.in_channels + first * panel + i;
+        transform<Evaluate<kernel, true>>(
+            [=](int y, int x)
+                HWY_ATTR { return hn::Load(floats, from + (y * kernel + x) * panel); },
+            [=](int y, int x, Vector value)
+                HWY_ATTR { hn::Store(value, floats, to + (y * 6 + x) * apart); });
+      }
+    }
+  }
+}
+
+template <int side>
+HWY_NOINLINE void collect_outputs(const Tiles& tiles, const TileArrays all, Range block,
+                                  Range channels, const float* from, Index apart) {
+  for (Index tile = block.begin; tile < block.end; ++tile, from += TileScratch::slice) {
+    const Patch patch(tiles, tile, tiles.output, {0, 0}, tiles.out_channels);
+    const bool inside = patch.has(side - 1, side - 1);
+    for_each_chunk(channels, [=](auto chunk) HWY_ATTR {
+      const Vector bias = chunk.load_or_zero(all.bias);
+      transform<Collect<side, false>>(
+          [=](int row, int column)
+              HWY_ATTR { return chunk.load(from - channels.begin + (row * 6 + column) * apart); },
+          [=](int row, int column, Vector value) HWY_ATTR {
+            if (!inside && !patch.has(row, column)) return;
+            const Index at = patch.at(row, column);
+            chunk.store(rectified(all.relu, value + bias + chunk.load_or_zero(all.residual, at)),
+                        all.y + at);
+          });
+    });
+  }
+}
+
+void filters_loop(const Tiles& tiles, const float* weight, Range channels, float* out) {
+  (tiles.kernel == 3 ? evaluate_filters<3> : evaluate_filters<5>)(tiles, weight, channels, out);
+}
+
+void tiles_loop(const Tiles& tiles, const TileArrays& all, Range own, Range own_channels,
+                const TileScratch& scratch, float* inputs) {
+  float* outputs = scratch.outputs(inputs);
+  const Index depth = tiles.in_channels;
+  const Index row_step = round_up(depth, lanes);
+  for_each_part(own, scratch.block, true, [&](Range block) HWY_ATTR {
+    spread_inputs(tiles, all.x, block, inputs, scratch.inputs_apart, row_step, panel);
+    for_each_part(own_channels, TileScratch::slice, false, [&](Range channels) HWY_ATTR {
+      for (Index point = 0; point < Tiles::points; ++point) {
+        multiply_panels({block.size(),
+                         round_up(channels.size(), lanes),
+                         depth,
+                         {inputs + point * scratch.inputs_apart, row_step, 1},
+                         all.filters + point * tiles.filters_apart() + channels.begin * depth,
+                         depth * panel,
+                         outputs + point * scratch.outputs_apart,
+                         TileScratch::slice});
+      }
+      (tiles.kernel == 3 ? collect_outputs<4> : collect_outputs<2>)(tiles, all, block, channels,
+                                                                    outputs, scratch.outputs_apart);
+    });
+  });
+}
+
+template <int side>
+HWY_NOINLINE void evaluate_gradients(const Tiles& tiles, const float* dy, Range block,
+                                     Range channels, float* out, Index apart) {
+  for (Index tile = block.begin; tile < block.end; ++tile, out += TileScratch::slice) {
+    transform_tile<Evaluate<side, false>>(dy + channels.begin,
+                                          {tiles, tile, tiles.output, {0, 0}, tiles.out_channels},
+                                          channels.size(), out, apart, panel);
+  }
+}
+
+template <int kernel>
+HWY_NOINLINE void collect_filters(const float* from, Index apart, Range filters, Range channels,
+                                  Index depth, bool adds, float* dweight) {
+  for (Index filter = filters.begin; filter < filters.end; ++filter, from += TileScratch::slice) {
+    for_each_chunk(channels, [=](auto chunk) HWY_ATTR {
+      transform<Collect<kernel, true>>(
+          [=](int y, int x)
+              HWY_ATTR { return chunk.load(from - channels.begin + (y * 6 + x) * apart); },
+          [=](int y, int x, Vector value) HWY_ATTR {
+            float* to = dweight + ((filter * kernel + y) * kernel + x) * depth;
+            chunk.store(adds ? chunk.load(to) + value : value, to);
+          });
+    });
+  }
+}
+
+void tile_weights_loop(const Tiles& tiles, const float* x, const float* dy, float* dweight,
+                       Range own, Range own_filters, const TileScratch& scratch, float* inputs) {
+  float* gradients = scratch.outputs(inputs);
+  float* sums = scratch.sums(inputs);
+  const bool small = tiles.kernel == 3;
+  const Index panel_step = scratch.block * panel;
+  for_each_part(own, scratch.block, true, [&](Range block) HWY_ATTR {
+    spread_inputs(tiles, x, block, inputs, scratch.inputs_apart, panel, panel_step);
+    for_each_part(own_filters, TileScratch::slice, false, [&](Range filters) HWY_ATTR {
+      (small ? evaluate_gradients<4> : evaluate_gradients<2>)(tiles, dy, block, filters, gradients,
+                                                              scratch.outputs_apart);
+      for_each_part(
+          {0, tiles.in_channels}, TileScratch::slice, false, [&](Range channels) HWY_ATTR {
+            for (Index point = 0; point < Tiles::points; ++point) {
+              multiply_panels(
+                  {filters.size(),
+                   round_up(channels.size(), lanes),
+                   block.size(),
+                   {gradients + point * scratch.outputs_apart, 1, TileScratch::slice},
+                   inputs + point * scratch.inputs_apart + channels.begin * scratch.block,
+                   panel_step,
+                   sums + point * scratch.sums_apart,
+                   TileScratch::slice});
+            }
+            (small ? collect_filters<3> : collect_filters<5>)(sums, scratch.sums_apart, filters,
+                                                              channels, tiles.in_channels,
+                                                              block.begin > own.begin, dweight);
+          });
+    });
+  });
+}
+
+}  // namespace
+}  // namespace lockstep::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace lockstep::cpu {
+
+HWY_EXPORT(filters_loop);
+HWY_EXPORT(tiles_loop);
+HWY_EXPORT(tile_weights_loop);
+
+namespace {
+
+Index tuned(const char* name, Index usual) { return getenv(name) ? atoi(getenv(name)) : usual; }
+
+float* floats_of(const Addresses& at) { return reinterpret_cast<float*>(at.workspace); }
+
+void transform_filters(const Tiles& tiles, const float* weight, float* filters) {
+  const Split split(1, 1, tiles.out_channels);
+  run_parts(split.parts(), [&](int part) {
+    HWY_DYNAMIC_DISPATCH(filters_loop)(tiles, weight, split.channels(part), filters);
+  });
+}
+
+Kernel convolve(const Tiles& tiles, const ConvForward& op) {
+  // A block must repay reading all the filters, and should otherwise stay in the L2 cache.
+  const Index block = tuned("WB", tiles.in_channels * tiles.out_channels > 128 * 128 ? 144 : 48);
+  const TileScratch scratch(tiles, block, false);
+  const Split split(tiles.count(), block, tiles.out_channels);
+  const Index scratches = split.parts() * scratch.size();
+  const Index filter_floats = op.packed ? 0 : Tiles::points * tiles.filters_apart();
+  return on_threads((scratches + filter_floats) * sizeof(float), [=](const Addresses& at) {
+    float* filters = op.packed ? at.of(op.packed) : floats_of(at) + scratches;
+    if (!op.packed) transform_filters(tiles, at.of(op.weight), filters);
+    const TileArrays all{at.of(op.x),        filters, at.of(op.y), at.of(op.bias),
+                         at.of(op.residual), op.relu};
+    run_parts(split.parts(), [&](int part) {
+      HWY_DYNAMIC_DISPATCH(tiles_loop)(tiles, all, split.items(part), split.channels(part), scratch,
+                                       floats_of(at) + part * scratch.size());
+    });
+  });
+}
+
+}  // namespace
+
+bool winograd_pays(const Convolution& conv) {
+  const auto& [y, x] = conv.window;
+  if (!conv.plain() || y.stride != 1 || x.stride != 1 || y.kernel != x.kernel ||
+      (y.kernel != 3 && y.kernel != 5) || std::min(conv.in_channels, conv.out_channels) < 16) {
+    return false;
+  }
+  // Tiles that stick out of a small picture waste their products.
+  const Tiles tiles = Tiles::forward(conv);
+  const Index direct = conv.batch * conv.window.output().area() * conv.window.kernel().area();
+  return tiles.count() >= 16 && 2 * Tiles::points * tiles.count() <= direct;
+}
+
+std::size_t winograd_packed_bytes(const Convolution& conv) {
+  return Tiles::points * Tiles::forward(conv).filters_apart() * sizeof(float);
+}
+
+Kernel prepare_winograd(const PackWeights& op) {
+  return on_threads(0, [reader = op.reader](const Addresses& at) {
+    transform_filters(Tiles::forward(reader.conv), at.of(reader.weight), at.of(reader.packed));
+  });
+}
+
+Kernel prepare_winograd(const ConvForward& op) { return convolve(Tiles::forward(op.conv), op); }
+
+Kernel prepare_winograd(const ConvBackwardData& op) {
+  return convolve(Tiles::forward(op.conv).reversed(),
+                  {op.conv, false, op.dy, op.weight, {}, op.dx});
+}
+
+Kernel prepare_winograd(const ConvBackwardWeights& op) {
+  const Tiles tiles = Tiles::forward(op.conv);
+  // A block must repay transforming the filters back.
+  const TileScratch scratch(tiles, tuned("WW", 128), true);
+  const Split split(tiles.count(), scratch.block, tiles.out_channels);
+  const std::size_t bytes = split.parts() * scratch.size() * sizeof(float);
+  return summed_over_parts(
+      op.dweight, split.item_parts, bytes, [=](const Addresses& at, const auto& partial) {
+        run_parts(split.parts(), [&](int part) {
+          HWY_DYNAMIC_DISPATCH(tile_weights_loop)(tiles, at.of(op.x), at.of(op.dy),
+                                                  partial(part / split.channel_parts),
+                                                  split.items(part), split.channels(part), scratch,
+                                                  floats_of(at) + part * scratch.size());
+        });
+      });
+}
+
+}  // namespace lockstep::cpu
+#endif

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <algorithm>
+
+#include "runtime/cpu/split.h"
+
+// How winograd.cpp cuts up its work and lays out its memory. Sizes are in floats.
+namespace lockstep::cpu {
+
+/// A convolution of stride 1 as tiles. Backward data is one too, with the filters turned over.
+struct Tiles {
+  static constexpr Index points = 36;
+
+  int batch;
+  int kernel;
+  Extent input, output, padding;
+  Index in_channels, out_channels;
+  bool backward;
+
+  static Tiles forward(const Convolution& conv) {
+    const Window& w = conv.window;
+    return {conv.batch,       w.y.kernel,        w.input(), w.output(), {w.y.padding, w.x.padding},
+            conv.in_channels, conv.out_channels, false};
+  }
+
+  Tiles reversed() const {
+    return {batch,
+            kernel,
+            output,
+            input,
+            {kernel - 1 - padding.height, kernel - 1 - padding.width},
+            out_channels,
+            in_channels,
+            true};
+  }
+
+  int side() const { return 7 - kernel; }
+  Index down() const { return divide_up(output.height, side()); }
+  Index across() const { return divide_up(output.width, side()); }
+  Index count() const { return batch * down() * across(); }
+
+  /// The distance between the matrices of two points. An odd number of cache lines keeps the 36
+  /// values of a tile out of each other's sets.
+  static Index apart(Index size) { return (divide_up<Index>(size, 16) | 1) * 16; }
+  static Index padded(Index channels) { return round_up(channels, widest_panel); }
+
+  Index filters_apart() const { return apart(in_channels * padded(out_channels)); }
+};
+
+/// One thread's memory: a block of transformed input tiles, and a slice of the channels of their
+/// outputs. The weights' gradient also has a patch of its own, before it is transformed back.
+struct TileScratch {
+  static constexpr Index slice = 64;
+
+  Index block;
+  Index inputs_apart, outputs_apart, sums_apart;
+
+  TileScratch(const Tiles& tiles, Index tiles_per_block, bool for_weights)
+      : block(std::min(tiles_per_block, tiles.count())),
+        inputs_apart(Tiles::apart(block * Tiles::padded(tiles.in_channels))),
+        outputs_apart(Tiles::apart(block * slice)),
+        sums_apart(for_weights ? Tiles::apart(slice * slice) : 0) {}
+
+  Index size() const { return Tiles::points * (inputs_apart + outputs_apart + sums_apart); }
+  float* outputs(float* start) const { return start + Tiles::points * inputs_apart; }
+  float* sums(float* start) const { return outputs(start) + Tiles::points * outputs_apart; }
+};
+
+/// What a forward pass reads and writes. All but the first three may be null.
+struct TileArrays {
+  const float *x, *filters;
+  float* y;
+  const float* bias = nullptr;
+  const float* residual = nullptr;
+  bool relu = false;
+};
+
+}  // namespace lockstep::cpu
