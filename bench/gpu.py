@@ -127,7 +127,9 @@ def try_switches(options: argparse.Namespace, folder: Path) -> list[str]:
     for name in re.findall(r"^\| `(\w+)`", keys, re.MULTILINE):
         cells = []
         for work in WORKLOADS:
-            settings = [[*work.overrides(options), f"run.optimize.{name}={on}"] for on in ("off", "on")]
+            settings = [
+                [*work.overrides(options), f"run.optimize.{name}={on}"] for on in ("off", "on")
+            ]
             results = [time_lockstep(work, each, options.seconds / 3, folder) for each in settings]
             cells.append(" / ".join(f"{each['samples_per_second']:,.0f}" for each in results))
         lines.append(row(name, *cells))

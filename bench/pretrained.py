@@ -1,4 +1,4 @@
-"""Compares Lockstep with torchvision on timm's ResNets, and their input pipelines, in one run.
+"""Compares Lockstep with torchvision on timm's ResNets.
 
 Usage: bench/run bench/pretrained.py FOLDER
 FOLDER holds one JPEG of each ImageNet class, named so that they sort in the order of the classes.
@@ -6,7 +6,6 @@ FOLDER holds one JPEG of each ImageNet class, named so that they sort in the ord
 
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +15,6 @@ from huggingface_hub import hf_hub_download
 from PIL import Image
 from program import CONFIGS, lockstep, report, restart_with_fast_allocator
 from safetensors.torch import load_file
-from torchvision.io import ImageReadMode, decode_image, read_file
 from torchvision.transforms import v2
 
 EVALUATION = v2.Compose(
@@ -49,19 +47,6 @@ def compare_model(name: str, inputs: torch.Tensor, work: Path) -> str:
     return f"| {name} | {difference:.1e} | {ours:.1%} | {theirs:.1%} |"
 
 
-def compare_loaders(paths: list[Path], work: Path) -> str:
-    settings = [f"data.train={work / 'set'}", "data.workers=0", "--loader", "--seconds", "5"]
-    ours = report("bench", CONFIGS / "imagenet/resnet50.yaml", *settings)["samples_per_second"]
-    torch.set_num_threads(1)
-    augment = v2.Compose([v2.RandomResizedCrop(224), v2.RandomHorizontalFlip()])
-    files = [read_file(path) for path in paths]
-    start = time.perf_counter()
-    for file in files * 3:
-        augment(decode_image(file, ImageReadMode.RGB))
-    theirs = 3 * len(files) / (time.perf_counter() - start)
-    return f"Lockstep {ours:,.0f}, torchvision {theirs:,.0f} ({ours / theirs:.2f}x)"
-
-
 def main() -> None:
     if len(sys.argv) != 2:
         sys.exit(__doc__)
@@ -77,9 +62,6 @@ def main() -> None:
         print("|---|--:|--:|--:|")
         for name in ("resnet18", "resnet50"):
             print(compare_model(name, inputs, work), flush=True)
-        print(
-            f"\nPictures/s per core, decoded, cropped and flipped: {compare_loaders(paths, work)}"
-        )
 
 
 if __name__ == "__main__":

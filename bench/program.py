@@ -26,16 +26,16 @@ def restart_with_fast_allocator() -> None:
         os.execve(sys.executable, [sys.executable, *sys.argv], os.environ | ALLOCATOR)
 
 
-def lockstep(*arguments: object) -> str:
-    command = ["lockstep", *map(str, arguments)]
+def lockstep(*arguments: object, ranks: int = 0) -> str:
+    command = [*(["mpirun", "-n", str(ranks)] if ranks else []), "lockstep", *map(str, arguments)]
     result = subprocess.run(command, env=PLAIN_ENVIRONMENT, capture_output=True, text=True)
     if result.returncode != 0:
         sys.exit(result.stderr)
     return result.stdout
 
 
-def report(*arguments: object) -> Settings:
-    return dict(json.loads(lockstep(*arguments, "--json")))
+def report(*arguments: object, ranks: int = 0) -> Settings:
+    return dict(json.loads(lockstep(*arguments, "--json", ranks=ranks)))
 
 
 def resolved(config: Path, *overrides: str) -> Settings:

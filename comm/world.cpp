@@ -13,6 +13,7 @@
 #include <ranges>
 
 #include "comm/mpi_collective.h"
+#include "comm/shared_collective.h"
 #include "core/host.h"
 #include "core/stopwatch.h"
 
@@ -76,6 +77,11 @@ World::World() : hosts_{host_name()} {
       MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, &mpi_->node));
   check_mpi(MPI_Comm_rank(mpi_->node, &local_rank_));
   mpi_->collective = make_mpi_collective(MPI_COMM_WORLD);
+  int node_ranks = 0;
+  check_mpi(MPI_Comm_size(mpi_->node, &node_ranks));
+  if (size_ > 1 && node_ranks == size_) {
+    mpi_->collective = make_shared_collective(mpi_->node, std::move(mpi_->collective));
+  }
   hosts_ = gather(host_name());
 }
 
@@ -84,6 +90,7 @@ World::~World() {
   // A launcher ends the job when one rank exits with an error, so none leaves before rank 0 has
   // reported it.
   MPI_Barrier(MPI_COMM_WORLD);
+  mpi_->collective.reset();
   MPI_Comm_free(&mpi_->node);
   mpi_.reset();
   MPI_Finalize();

@@ -236,8 +236,6 @@ HWY_EXPORT(tile_weights_loop);
 
 namespace {
 
-Index tuned(const char* name, Index usual) { return getenv(name) ? atoi(getenv(name)) : usual; }
-
 float* floats_of(const Addresses& at) { return reinterpret_cast<float*>(at.workspace); }
 
 void transform_filters(const Tiles& tiles, const float* weight, float* filters) {
@@ -248,8 +246,8 @@ void transform_filters(const Tiles& tiles, const float* weight, float* filters) 
 }
 
 Kernel convolve(const Tiles& tiles, const ConvForward& op) {
-  // A block must repay reading all the filters, and should otherwise stay in the L2 cache.
-  const Index block = tuned("WB", tiles.in_channels * tiles.out_channels > 128 * 128 ? 144 : 48);
+  // A block must repay reading all the filters.
+  constexpr Index block = 144;
   const TileScratch scratch(tiles, block, false);
   const Split split(tiles.count(), block, tiles.out_channels);
   const Index scratches = split.parts() * scratch.size();
@@ -300,7 +298,7 @@ Kernel prepare_winograd(const ConvBackwardData& op) {
 Kernel prepare_winograd(const ConvBackwardWeights& op) {
   const Tiles tiles = Tiles::forward(op.conv);
   // A block must repay transforming the filters back.
-  const TileScratch scratch(tiles, tuned("WW", 128), true);
+  const TileScratch scratch(tiles, 192, true);
   const Split split(tiles.count(), scratch.block, tiles.out_channels);
   const std::size_t bytes = split.parts() * scratch.size() * sizeof(float);
   return summed_over_parts(

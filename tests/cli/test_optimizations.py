@@ -68,7 +68,9 @@ def test_the_device_crops_what_does_not_stay_on_it():
 
 
 def test_the_profile_counts_every_product():
-    ops = json.loads(lockstep("bench", "job.yaml", "--profile", "--json", "--seconds=0").stdout)["ops"]
+    ops = json.loads(lockstep("bench", "job.yaml", "--profile", "--json", "--seconds=0").stdout)[
+        "ops"
+    ]
     conv, fc1, fc2 = 9 * 8 * 18 * 27, 4 * 4 * 18 * 260, 260 * 6
     assert sum(op["flops"] for op in ops) == 2 * 16 * (2 * conv + 3 * fc1 + 3 * fc2)
     (forward,) = (op for op in ops if op["op"] == "conv1 conv")
