@@ -1,4 +1,4 @@
-"""Training samples per second in Caffe, Darknet and FANN, where each is there and has the layers."""
+"""Training samples/s in Caffe, Darknet and FANN, where each is installed and has the layers."""
 
 import ctypes
 import ctypes.util
@@ -59,7 +59,7 @@ def caffe(config: Settings, command: list[str], folder: Path) -> float:
 
 
 def darknet(config: Settings, folder: Path) -> float:
-    """It reads pictures in colour only. Its own figure for a batch leaves out most of the reading."""
+    """By its own figure for its quickest batch."""
     batch = config["solver"]["batch_size"]
     channels, height, width = config["model"]["input"]
     text = f"[net]\nbatch={batch}\nheight={height}\nwidth={width}\nchannels={channels}\n"

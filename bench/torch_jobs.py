@@ -1,6 +1,7 @@
 """PyTorch's side of the comparisons that need a process of their own."""
 
 import json
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -44,7 +45,9 @@ def main() -> None:
     best = max(pytorch_timer(config, False, last, distributed=True)(1) for last in (False, True))
     if torch.distributed.get_rank() == 0:
         print(best)
-    torch.distributed.destroy_process_group()
+    torch.distributed.barrier()
+    sys.stdout.flush()
+    os._exit(0)  # gloo sometimes aborts as the interpreter ends.
 
 
 if __name__ == "__main__":

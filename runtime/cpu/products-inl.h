@@ -33,41 +33,35 @@ struct Products {
 /// Keeps `height` rows of `width` vectors in registers, and gives each to finish(row, chunk, sum).
 template <int height, int width, class Finish>
 HWY_INLINE void multiply_tile(const Products& p, Index row, Index column, const Finish& finish) {
+  const Index last = std::min(column + (width - 1) * lanes, p.columns - lanes);
   std::array<Vector, height> left_sums;
   std::array<Vector, height> right_sums;
   for (int i = 0; i < height; ++i) left_sums[i] = right_sums[i] = hn::Zero(floats);
 
   for (Index outer = 0; outer < p.outer; ++outer) {
     const float* scalars = p.scalars.start + outer * p.scalars.outer_step + row * p.row_step;
-    const float* vectors = p.vectors.start + outer * p.vectors.outer_step + column;
+    const float* vectors = p.vectors.start + outer * p.vectors.outer_step;
     for (Index inner = 0; inner < p.inner; ++inner) {
-      const Vector left = hn::LoadU(floats, vectors);
-      const Vector right = width == 2 ? hn::LoadU(floats, vectors + lanes) : left;
+      const Vector right = hn::LoadU(floats, vectors + last);
+      const Vector left = width == 2 ? hn::LoadU(floats, vectors + column) : right;
       for (int i = 0; i < height; ++i) {
         const Vector scalar = hn::Set(floats, scalars[i * p.row_step]);
-        left_sums[i] = hn::MulAdd(scalar, left, left_sums[i]);
-        if (width == 2) right_sums[i] = hn::MulAdd(scalar, right, right_sums[i]);
+        if (width == 2) left_sums[i] = hn::MulAdd(scalar, left, left_sums[i]);
+        right_sums[i] = hn::MulAdd(scalar, right, right_sums[i]);
       }
       scalars += p.scalars.inner_step;
       vectors += p.vectors.inner_step;
     }
   }
-  const Index last = column + (width - 1) * lanes;
-  const auto give = [&](auto last_chunk) HWY_ATTR {
 #pragma GCC unroll 8
-    for (int i = 0; i < height; ++i) {
-      if (width == 2) finish(row + i, Chunk<true>{column, lanes}, left_sums[i]);
-      finish(row + i, last_chunk, width == 2 ? right_sums[i] : left_sums[i]);
-    }
-  };
-  if (last + lanes <= p.columns) {
-    give(Chunk<true>{last, lanes});
-  } else {
-    give(Chunk<false>{last, p.columns - last});
+  for (int i = 0; i < height; ++i) {
+    if (width == 2) finish(row + i, Chunk<true>{column, lanes}, left_sums[i]);
+    finish(row + i, Chunk<true>{last, lanes}, right_sums[i]);
   }
 }
 
-/// Takes the rows in tiles of about equal height. It reads whole vectors, even past the columns.
+/// Takes the rows in tiles of about equal height. The columns must fill a vector; if they do not
+/// fill the last, that overlaps the one before it.
 template <int height = tallest, class Finish>
 HWY_INLINE void multiply(const Products& p, const Finish& finish, Index row = 0) {
   // Shorter tiles would do the rest in as many passes once this fails.
@@ -100,7 +94,8 @@ struct Strided {
   Index row_step, column_step;
 };
 
-/// c (+)= a b. Each `panel` columns of b lie together, a row after another, every `panel_step`.
+/// c (+)= a b, in whole vectors. Each `panel` columns of b lie together, a row after another, every
+/// `panel_step`.
 struct PanelProduct {
   Index rows, columns, depth;
   Strided a;

@@ -86,7 +86,7 @@ void thin_weights_loop(const ConvBackwardWeights& op, const Addresses& at, Range
     for (Index y = 0; y < down.kernel; ++y) {
       float* sums = scratch.filters + y * run * scratch.stride;
       multiply({run,
-                filters,
+                round_up(filters, lanes),
                 1,
                 across.output,
                 1,

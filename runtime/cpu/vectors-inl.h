@@ -145,6 +145,15 @@ HWY_INLINE void for_each_chunk(Range range, const Body& body) {
   if (offset < range.end) body(Chunk<false>{offset, range.end - offset});
 }
 
+/// The same from 0, for a body that may run twice on a value: a part of a vector is slow to store.
+template <class Body>
+HWY_INLINE void cover_with_chunks(Index count, const Body& body) {
+  if (count < lanes) return body(Chunk<false>{0, count});
+  for (Index offset = 0; offset < count; offset += lanes) {
+    body(Chunk<true>{std::min(offset, count - lanes), lanes});
+  }
+}
+
 template <class From, class To>
 HWY_INLINE void convert(const From* from, Range range, To* to) {
   for_each_chunk(range, [=](auto chunk) HWY_ATTR { chunk.store(chunk.load(from), to); });

@@ -63,7 +63,7 @@ void pool_rows(const PoolForward& op, const Addresses& at, Range rows) {
     site.ys = pool.window.y.inputs_of(site.y);
     for (; site.x < pool.window.x.output; ++site.x) {
       site.xs = pool.window.x.inputs_of(site.x);
-      for_each_chunk({0, pool.channels}, [&](auto chunk) HWY_ATTR {
+      cover_with_chunks(pool.channels, [&](auto chunk) HWY_ATTR {
         pool_window<kind>(pool, site, chunk, x, y, cells);
       });
     }
@@ -89,6 +89,40 @@ struct Term {
   }
 };
 
+struct Place {
+  Index y, x;
+};
+
+template <Pooling::Kind kind, class T>
+HWY_INLINE Term<kind, T> term_of(const Pooling& pool, const T* dy, const WindowCell* cells,
+                                 Index offset, Place out, Place in) {
+  return {dy + offset, kind == Pooling::Kind::max ? cells + offset : nullptr,
+          hn::Set(wide_cells, pool.cell(out.y, out.x, in.y, in.x)),
+          hn::Set(floats, pool.share(out.y, out.x))};
+}
+
+/// For windows that lie side by side, so that each input has at most one.
+template <Pooling::Kind kind, class T>
+HWY_INLINE void unpool_apart(const Pooling& pool, Index out_y, Index in_y, const T* dy,
+                             const WindowCell* cells, T* dx) {
+  const Axis across = pool.window.x;
+  const Index channels = pool.channels;
+  const T* end = dx + across.input * channels;
+  for (Index out_x = 0; out_x < across.output; ++out_x) {
+    const Range xs = across.inputs_of(out_x);
+    const Term<kind, T> first =
+        term_of<kind>(pool, dy, cells, out_x * channels, {out_y, out_x}, {in_y, xs.begin});
+    cover_with_chunks(channels, [&](auto chunk) HWY_ATTR {
+      Term<kind, T> term = first;
+      for (Index i = 0; i < xs.size(); ++i, term.cell = term.cell + hn::Set(wide_cells, 1)) {
+        chunk.store(term(chunk), dx + i * channels);
+      }
+    });
+    dx += xs.size() * channels;
+  }
+  std::fill_n(dx, end - dx, T{});
+}
+
 /// Each input takes its part from the windows over it, so threads write apart.
 template <Pooling::Kind kind, class T>
 void unpool_rows(const PoolBackward& op, const Addresses& at, Range rows) {
@@ -104,6 +138,13 @@ void unpool_rows(const PoolBackward& op, const Addresses& at, Range rows) {
     const Index sample = row / down.input;
     const Index in_y = row % down.input;
     const Range ys = down.outputs_of(in_y);
+    if (ys.size() == 1 && across.kernel == across.stride) {
+      const Index out = pool.output_at(sample, ys.begin, 0);
+      unpool_apart<kind>(pool, ys.begin, in_y, dy + out, cells != nullptr ? cells + out : nullptr,
+                         dx);
+      dx += Index{across.input} * pool.channels;
+      continue;
+    }
     Range xs;
     for (Index in_x = 0; in_x < across.input; ++in_x, dx += pool.channels) {
       while (xs.end < across.output && across.start(xs.end) <= in_x) ++xs.end;
@@ -113,10 +154,8 @@ void unpool_rows(const PoolBackward& op, const Addresses& at, Range rows) {
       const float* earlier = nullptr;
       for (Index out_y = ys.begin; out_y < ys.end; ++out_y) {
         for (Index out_x = xs.begin; out_x < xs.end; ++out_x, earlier = sums) {
-          const Index out = pool.output_at(sample, out_y, out_x);
-          const Term<kind, T> term{dy + out, kind == Pooling::Kind::max ? cells + out : nullptr,
-                                   hn::Set(wide_cells, pool.cell(out_y, out_x, in_y, in_x)),
-                                   hn::Set(floats, pool.share(out_y, out_x))};
+          const auto term = term_of<kind>(pool, dy, cells, pool.output_at(sample, out_y, out_x),
+                                          {out_y, out_x}, {in_y, in_x});
           const auto add_into = [&](auto* to) HWY_ATTR {
             for_each_chunk(channels, [&](auto chunk) HWY_ATTR {
               chunk.store(chunk.load_or_zero(earlier) + term(chunk), to);

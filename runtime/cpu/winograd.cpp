@@ -24,11 +24,11 @@ using winograd::transform;
 
 /// Where a tile lies in an NHWC array.
 struct Patch {
-  Patch(const Tiles& tiles, Index tile, Extent picture, Extent padding, Index picture_channels)
+  Patch(const Tiles& tiles, Index tile, Extent picture, Extent padding, Index group_channels)
       : top(tile / tiles.across() % tiles.down() * tiles.side() - padding.height),
         left(tile % tiles.across() * tiles.side() - padding.width),
         extent(picture),
-        channels(picture_channels),
+        channels(tiles.groups * group_channels),
         corner(
             ((tile / tiles.across() / tiles.down() * extent.height + top) * extent.width + left) *
             channels) {}
@@ -241,7 +241,11 @@ float* floats_of(const Addresses& at) { return reinterpret_cast<float*>(at.works
 void transform_filters(const Tiles& tiles, const float* weight, float* filters) {
   const Split split(1, 1, tiles.out_channels);
   run_parts(split.parts(), [&](int part) {
-    HWY_DYNAMIC_DISPATCH(filters_loop)(tiles, weight, split.channels(part), filters);
+    for (Index group = 0; group < tiles.groups; ++group) {
+      HWY_DYNAMIC_DISPATCH(filters_loop)(tiles, weight + group * tiles.weights_size(),
+                                         split.channels(part),
+                                         filters + group * tiles.filters_size());
+    }
   });
 }
 
@@ -251,15 +255,18 @@ Kernel convolve(const Tiles& tiles, const ConvForward& op) {
   const TileScratch scratch(tiles, block, false);
   const Split split(tiles.count(), block, tiles.out_channels);
   const Index scratches = split.parts() * scratch.size();
-  const Index filter_floats = op.packed ? 0 : Tiles::points * tiles.filters_apart();
+  const Index filter_floats = op.packed ? 0 : tiles.groups * tiles.filters_size();
   return on_threads((scratches + filter_floats) * sizeof(float), [=](const Addresses& at) {
     float* filters = op.packed ? at.of(op.packed) : floats_of(at) + scratches;
     if (!op.packed) transform_filters(tiles, at.of(op.weight), filters);
     const TileArrays all{at.of(op.x),        filters, at.of(op.y), at.of(op.bias),
                          at.of(op.residual), op.relu};
     run_parts(split.parts(), [&](int part) {
-      HWY_DYNAMIC_DISPATCH(tiles_loop)(tiles, all, split.items(part), split.channels(part), scratch,
-                                       floats_of(at) + part * scratch.size());
+      for (Index group = 0; group < tiles.groups; ++group) {
+        HWY_DYNAMIC_DISPATCH(tiles_loop)(tiles, all.of_group(tiles, group), split.items(part),
+                                         split.channels(part), scratch,
+                                         floats_of(at) + part * scratch.size());
+      }
     });
   });
 }
@@ -268,8 +275,9 @@ Kernel convolve(const Tiles& tiles, const ConvForward& op) {
 
 bool winograd_pays(const Convolution& conv) {
   const auto& [y, x] = conv.window;
-  if (!conv.plain() || y.stride != 1 || x.stride != 1 || y.kernel != x.kernel ||
-      (y.kernel != 3 && y.kernel != 5) || std::min(conv.in_channels, conv.out_channels) < 16) {
+  if (y.dilation != 1 || x.dilation != 1 || y.stride != 1 || x.stride != 1 ||
+      y.kernel != x.kernel || (y.kernel != 3 && y.kernel != 5) ||
+      std::min(conv.in_channels, conv.out_channels) < 16 * conv.groups) {
     return false;
   }
   // Tiles that stick out of a small picture waste their products.
@@ -279,7 +287,7 @@ bool winograd_pays(const Convolution& conv) {
 }
 
 std::size_t winograd_packed_bytes(const Convolution& conv) {
-  return Tiles::points * Tiles::forward(conv).filters_apart() * sizeof(float);
+  return conv.groups * Tiles::forward(conv).filters_size() * sizeof(float);
 }
 
 Kernel prepare_winograd(const PackWeights& op) {
@@ -304,10 +312,14 @@ Kernel prepare_winograd(const ConvBackwardWeights& op) {
   return summed_over_parts(
       op.dweight, split.item_parts, bytes, [=](const Addresses& at, const auto& partial) {
         run_parts(split.parts(), [&](int part) {
-          HWY_DYNAMIC_DISPATCH(tile_weights_loop)(tiles, at.of(op.x), at.of(op.dy),
-                                                  partial(part / split.channel_parts),
-                                                  split.items(part), split.channels(part), scratch,
-                                                  floats_of(at) + part * scratch.size());
+          for (Index group = 0; group < tiles.groups; ++group) {
+            HWY_DYNAMIC_DISPATCH(tile_weights_loop)(
+                tiles, at.of(op.x) + group * tiles.in_channels,
+                at.of(op.dy) + group * tiles.out_channels,
+                partial(part / split.channel_parts) + group * tiles.weights_size(),
+                split.items(part), split.channels(part), scratch,
+                floats_of(at) + part * scratch.size());
+          }
         });
       });
 }

@@ -14,13 +14,21 @@ struct Tiles {
   int batch;
   int kernel;
   Extent input, output, padding;
-  Index in_channels, out_channels;
+  Index groups;
+  Index in_channels, out_channels;  ///< Of one group.
   bool backward;
 
   static Tiles forward(const Convolution& conv) {
     const Window& w = conv.window;
-    return {conv.batch,       w.y.kernel,        w.input(), w.output(), {w.y.padding, w.x.padding},
-            conv.in_channels, conv.out_channels, false};
+    return {conv.batch,
+            w.y.kernel,
+            w.input(),
+            w.output(),
+            {w.y.padding, w.x.padding},
+            conv.groups,
+            conv.in_channels / conv.groups,
+            conv.out_channels / conv.groups,
+            false};
   }
 
   Tiles reversed() const {
@@ -29,6 +37,7 @@ struct Tiles {
             output,
             input,
             {kernel - 1 - padding.height, kernel - 1 - padding.width},
+            groups,
             out_channels,
             in_channels,
             true};
@@ -45,6 +54,9 @@ struct Tiles {
   static Index padded(Index channels) { return round_up(channels, widest_panel); }
 
   Index filters_apart() const { return apart(in_channels * padded(out_channels)); }
+  /// Of one group, transformed and as they are stored.
+  Index filters_size() const { return points * filters_apart(); }
+  Index weights_size() const { return in_channels * out_channels * kernel * kernel; }
 };
 
 /// One thread's memory: a block of transformed input tiles, and a slice of the channels of their
@@ -73,6 +85,18 @@ struct TileArrays {
   const float* bias = nullptr;
   const float* residual = nullptr;
   bool relu = false;
+
+  TileArrays of_group(const Tiles& tiles, Index group) const {
+    const auto outputs = [&](auto* all) {
+      return all != nullptr ? all + group * tiles.out_channels : all;
+    };
+    return {x + group * tiles.in_channels,
+            filters + group * tiles.filters_size(),
+            outputs(y),
+            outputs(bias),
+            outputs(residual),
+            relu};
+  }
 };
 
 }  // namespace lockstep::cpu
