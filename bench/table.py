@@ -4,6 +4,7 @@ Usage: bench/run bench/table.py [SECTION ...] [--pictures FOLDER] [--caffe COMMA
 """
 
 import argparse
+import contextlib
 import itertools
 import json
 import os
@@ -16,6 +17,7 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import BinaryIO
 
 import ancestors
 import numpy as np
@@ -73,6 +75,19 @@ def per_second(count: int, work: Callable[[], object]) -> float:
     start = time.perf_counter()
     work()
     return count / (time.perf_counter() - start)
+
+
+@contextlib.contextmanager
+def durable(path: Path) -> Iterator[BinaryIO]:
+    """Written as safely as Lockstep writes: aside, synced and renamed."""
+    with path.with_suffix(".partial").open("wb") as file:
+        yield file
+        file.flush()
+        os.fsync(file)
+    path.with_suffix(".partial").rename(path)
+    folder = os.open(path.parent, os.O_RDONLY)
+    os.fsync(folder)
+    os.close(folder)
 
 
 def step_row(
@@ -208,8 +223,15 @@ def pictures(options: argparse.Namespace) -> Rows:
         words = ["data", "create", data, "--list", listing, "--resize=256", "--raw", "--threads=1"]
         return per_second(len(paths), partial(lockstep, *words))
 
-    name = "`data create --resize 256 --raw`, per core, against decoding and resizing"
-    yield compare(name, create, [partial(theirs, v2.Resize(256))], options.rounds)
+    def their_create() -> float:
+        start = time.perf_counter()
+        with durable(options.work / "raw") as raw:
+            for path in paths:
+                raw.write(v2.Resize(256)(decode_image(path, ImageReadMode.RGB)).numpy().tobytes())
+        return len(paths) / (time.perf_counter() - start)
+
+    name = "`data create --resize 256 --raw`, one thread"
+    yield compare(name, create, [their_create], options.rounds)
     shutil.rmtree(data)
     lockstep("data", "create", data, "--list", listing)
     words = [*job("ResNet-50", options), f"data.train={data}", "data.workers=0", "--loader"]
@@ -235,13 +257,13 @@ def file_rows(name: str, records: int, saves: int, options: argparse.Namespace) 
         lockstep("train", *words, *length, f"data.train={data}", "data.test=null", f"run.dir={run}")
 
     def their_saves() -> None:
-        for _ in range(saves):
+        for step in range(saves):
             optimizer.zero_grad()
             network(images[:2]).logsumexp(1).sum().backward()
             optimizer.step()
-            with (options.work / "checkpoint").open("wb") as file:
+            with durable(run / f"{step}.pt") as file:
                 torch.save([network.state_dict(), optimizer.state_dict()], file)
-                os.fsync(file)
+            (run / f"{step - 3}.pt").unlink(missing_ok=True)
 
     def their_eval() -> None:
         with torch.no_grad():

@@ -35,6 +35,8 @@ void choose_mpi_defaults() {
   const bool one_node =
       ranks != nullptr && local_ranks != nullptr && std::string(ranks) == local_ranks;
   setenv("OMPI_MCA_btl", one_node ? "^ofi,tcp" : "^ofi", 0);
+  // The only windows are of shared memory, and asking UCX for one prints an error.
+  setenv("OMPI_MCA_osc", "sm", 0);
   // Reduce-scatter then gather: half the traffic of the default tree.
   setenv("OMPI_MCA_coll_libnbc_iallreduce_algorithm", "3", 0);
 }

@@ -31,7 +31,9 @@ struct Tensor {
 using Tensors = std::map<std::string, Tensor>;
 
 inline bool all_finite(std::span<const float> values) {
-  return std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
+  int flaws = 0;  // With no early exit, the compiler vectorises it.
+  for (const float value : values) flaws |= std::isfinite(value) ? 0 : 1;
+  return flaws == 0;
 }
 
 }  // namespace lockstep

@@ -21,6 +21,18 @@ void for_each_run(const Shape& shape, const Box& box, const Visit& visit) {
   }
 }
 
+/// Eight bytes at a time, which std::reverse does not do.
+void mirror(std::uint8_t* first, std::uint8_t* past) {
+  for (std::array<std::uint64_t, 2> ends{}; past - first >= 16; first += 8, past -= 8) {
+    std::memcpy(ends.data(), first, 8);
+    std::memcpy(&ends[1], past - 8, 8);
+    ends = {__builtin_bswap64(ends[1]), __builtin_bswap64(ends[0])};
+    std::memcpy(first, ends.data(), 8);
+    std::memcpy(past - 8, &ends[1], 8);
+  }
+  std::reverse(first, past);
+}
+
 Placement placement_of(const Box& part, const Box& whole) {
   const auto share = [](Index amount, Range all) {
     return static_cast<float>(amount) / static_cast<float>(all.size());
@@ -164,7 +176,7 @@ RowInfo SampleMaker::make_unmixed(Index sample, Index epoch, std::uint8_t* out) 
   }
   if (flips(sample, epoch, info.placement)) {
     for_each_run(input_, Box::of(input_.extent), [&](Index /*channel*/, Index at, Index count) {
-      std::reverse(out + at, out + at + count);
+      mirror(out + at, out + at + count);
     });
   }
   if (augmentation_.jitter) jitter(draws("jitter", sample, epoch), out);

@@ -13,6 +13,11 @@ void for_each_element(const Parameter& parameter, const Visit& visit) {
   const Index channels = parameter.row.channels;
   const Index area = parameter.row.extent.area();
   Index stored = 0;
+  if (area == 1) {
+    for (const Index size = parameter.rows * channels; stored < size; ++stored)
+      visit(stored, parameter.offset + stored);
+    return;
+  }
   for (Index row = 0; row < parameter.rows; ++row) {
     const Index first = parameter.offset + row * channels * area;
     for (Index channel = 0; channel < channels; ++channel) {

@@ -38,14 +38,15 @@ void blend_rows(const std::uint8_t* first, Index row_step, const float* weights,
   }
 }
 
-/// `row` is read up to three floats past its last pixel.
-void blend_columns(const float* row, Index channels, const Taps& taps, Index plane,
-                   std::uint8_t* out) {
+/// `row` is read up to three floats past its last pixel. A `fixed` width lets the taps unroll.
+template <int fixed>
+void blend_columns_of(const float* row, Index channels, const Taps& taps, Index plane,
+                      std::uint8_t* out) {
   constexpr hn::CappedTag<float, 4> floats;
   constexpr hn::Rebind<std::uint8_t, decltype(floats)> bytes;
   const auto lanes = static_cast<Index>(hn::Lanes(floats));
   const Index count = std::ssize(taps.first);
-  const Index width = taps.width;
+  const Index width = fixed > 0 ? fixed : taps.width;
   const int* first = taps.first.data();
   for (Index channel = 0; channel < channels; channel += lanes) {
     const Index used = std::min(lanes, channels - channel);
@@ -66,6 +67,14 @@ void blend_columns(const float* row, Index channels, const Taps& taps, Index pla
       if (used > 3) to[3 * plane] = pixel[3];
     }
   }
+}
+
+void blend_columns(const float* row, Index channels, const Taps& taps, Index plane,
+                   std::uint8_t* out) {
+  constexpr std::array by_width{blend_columns_of<0>, blend_columns_of<1>, blend_columns_of<2>,
+                                blend_columns_of<3>, blend_columns_of<4>, blend_columns_of<5>,
+                                blend_columns_of<6>};
+  by_width[taps.width < std::ssize(by_width) ? taps.width : 0](row, channels, taps, plane, out);
 }
 
 }  // namespace

@@ -68,6 +68,11 @@ def test_it_launches_on_two_hosts(bundle):
     assert f"{hosts.names[1]}: rank 1" in result.stderr
 
 
+def test_its_benchmark_needs_only_a_bare_python(bundle):
+    result = without_checkout(f"{bundle}/bin/lockstep-benchmark --help")
+    assert "--switches" in result.stdout, result.stderr
+
+
 def test_its_gpu_check_passes_on_the_cpu(bundle):
     result = without_checkout(f"{bundle}/bin/lockstep-gpu-check --device cpu")
     assert result.returncode == 0, result.stdout

@@ -113,13 +113,17 @@ def test_a_flipped_bit_in_a_replica_is_named():
     save_file({"conv1.bias": mark}, "start.safetensors")
     settings = ["model.weights=start.safetensors", "model.freeze=[conv1]", "solver.steps=1e6"]
     mpirun = start_training(*settings, ranks=3)
-    folder = Path(f"/proc/{rank_process(mpirun, 1)}")
+    rank = rank_process(mpirun, 1)
+    folder = Path(f"/proc/{rank}")
+    os.kill(rank, signal.SIGSTOP)
+    wait_until(lambda: "T (stopped)" in (folder / "status").read_text())
     regions = re.findall(r"^(\w+)-(\w+) rw-p \S+ \S+ 0 *$", (folder / "maps").read_text(), re.M)
     with (folder / "mem").open("r+b") as memory:
         for first, last in [(int(a, 16), int(b, 16)) for a, b in regions]:
-            place = os.pread(memory.fileno(), last - first, first).find(mark.tobytes())
-            if place >= 0 and mpirun.poll() is None:
-                os.pwrite(memory.fileno(), bytes([mark.tobytes()[0] ^ 1]), first + place)
+            contents = os.pread(memory.fileno(), last - first, first)
+            for found in re.finditer(re.escape(mark.tobytes()), contents):
+                os.pwrite(memory.fileno(), bytes([found[0][0] ^ 1]), first + found.start())
+    os.kill(rank, signal.SIGCONT)
     assert mpirun.wait(60) == 1
     assert (
         f"rank 1 on {HOST} differs from rank 0 on {HOST} in its weights" in Path("log").read_text()
@@ -214,6 +218,13 @@ def test_a_read_only_dataset_trains_and_a_read_only_folder_is_refused(mount):
     train("data.train=locked", ranks=2)
     assert_as_unbroken(ranks=2)
     assert "Read-only file system" in error_of("train", "job.yaml", "run.dir=locked")
+
+
+def test_ranks_with_little_shared_memory_train_alike():
+    need_root()
+    small = ["unshare", "-m", "sh", "-ec", 'mount -t tmpfs -o size=34m t /dev/shm; exec "$@"', "sh"]
+    train(ranks=2, inside=small)
+    assert_as_unbroken(ranks=2)
 
 
 def test_without_locks_only_the_newer_job_writes():

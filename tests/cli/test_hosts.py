@@ -1,6 +1,8 @@
 import os
 import re
+import shutil
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -64,6 +66,7 @@ def test_a_lost_daemon_is_no_success(hosts):
 def test_the_doctor_measures_the_link(hosts):
     hosts.limit_rate("800mbit")
     mpirun = ["mpirun", "--prtemca", "plm_ssh_agent", hosts.reach, "-H", ",".join(hosts.names)]
-    report = lockstep("doctor", "--device=cpu", inside=[*hosts.on_first(), *mpirun]).stdout
+    doctor = [*hosts.on_first(), *mpirun, shutil.which("lockstep"), "doctor", "--device=cpu"]
+    report = subprocess.check_output(doctor, text=True, timeout=120)
     rates = re.findall(r"(?:Link from .*:|32.0 MiB.*bandwidth) (\S+) GB/s", report)
     assert [0 < float(rate) < 0.11 for rate in rates] == [True] * 3

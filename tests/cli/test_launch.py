@@ -151,9 +151,14 @@ def test_the_doctor(ranks):
 
 
 def test_the_doctor_names_a_slow_rank():
-    doctor = ["-n", "1", "lockstep", "doctor", "--device=cpu"]
-    slow = ["-x", "ONEDNN_MAX_CPU_ISA=SSE41"]
-    words = ["mpirun", "--oversubscribe", *doctor, ":", *slow, *doctor]
+    if len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("needs two cores")
+    first, second = map(str, sorted(os.sched_getaffinity(0))[:2])
+    doctor = "lockstep doctor --device=cpu"
+    crowded = f"yes >/dev/null & nice -n 7 {doctor}; kill $!"
+    words = ["mpirun", "--oversubscribe", "--bind-to", "none"]
+    words += ["-n", "1", "taskset", "-c", first, "sh", "-c", doctor, ":"]
+    words += ["-n", "1", "taskset", "-c", second, "sh", "-c", crowded]
     log = subprocess.run(words, capture_output=True, text=True, check=True).stderr
     assert "warning: rank 1 on" in log
     assert "is slow" in log

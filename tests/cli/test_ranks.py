@@ -39,6 +39,7 @@ def test_any_rank_count_trains_alike(ranks):
         np.testing.assert_allclose(weights("out")[name], expected, rtol=0, atol=1e-6)
     assert metrics("out", "test") == [pytest.approx(metrics("alone", "test")[0], abs=1e-5)]
     assert (result.stderr.count("Device:"), result.stdout.count("Test:")) == (1, 1)
+    assert "error" not in result.stderr.lower()
 
 
 def test_a_batch_smaller_than_the_job():
