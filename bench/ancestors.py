@@ -36,8 +36,10 @@ def caffe_layer(layer: Settings) -> str:
         )
     window = f"kernel_size: {layer['kernel']} stride: {layer['stride']} pad: {layer['padding']}"
     if kind == "conv":
-        return f'type: "Convolution" convolution_param {{ num_output: {layer["channels"]} {window} {filler} }}'
-    return f'type: "Pooling" pooling_param {{ pool: {"MAX" if kind == "max_pool" else "AVE"} {window} }}'
+        settings = f"num_output: {layer['channels']} {window} {filler}"
+        return f'type: "Convolution" convolution_param {{ {settings} }}'
+    method = "MAX" if kind == "max_pool" else "AVE"
+    return f'type: "Pooling" pooling_param {{ pool: {method} {window} }}'
 
 
 def caffe(config: Settings, command: list[str], folder: Path) -> float:
@@ -50,9 +52,8 @@ def caffe(config: Settings, command: list[str], folder: Path) -> float:
     ]
     for i, layer in enumerate(config["model"]["layers"], 1):
         layers.append(f'name: "{i}" bottom: "{i - 1}" top: "{i}" {caffe_layer(layer)}')
-    layers.append(
-        f'name: "loss" type: "SoftmaxWithLoss" bottom: "{len(layers) - 1}" bottom: "label" top: "loss"'
-    )
+    scored = f'bottom: "{len(layers) - 1}" bottom: "label"'
+    layers.append(f'name: "loss" type: "SoftmaxWithLoss" {scored} top: "loss"')
     (folder / "net").write_text("".join(f"layer {{ {layer} }}\n" for layer in layers))
     log = output_of([*command, "time", "--model=net", "--iterations=20"], folder)
     return float(1e3 * batch / float(re.findall(r"Average Forward-Backward: (\S+)", log)[0]))
@@ -70,7 +71,8 @@ def darknet(config: Settings, folder: Path) -> float:
         elif layer["type"] == "linear":
             text += f"[connected]\noutput={layer['units']}\nactivation=linear\n"
         elif layer["type"] == "conv":
-            text += f"[convolutional]\nfilters={layer['channels']}\nsize={layer['kernel']}\nactivation=linear\n"
+            text += f"[convolutional]\nfilters={layer['channels']}\nsize={layer['kernel']}\n"
+            text += "activation=linear\n"
         else:
             text += f"[maxpool]\nsize={layer['kernel']}\nstride={layer['stride']}\n"
     (folder / "net.cfg").write_text(text + "[softmax]\n")

@@ -46,7 +46,10 @@ Codec limit(double& seconds) {
   static const std::string expected = "a duration (4h), or [DAYS-]HOURS:MINUTES:SECONDS";
   return {expected,
           [&seconds](const Value& value) {
-            if (value.text.find(':') == std::string::npos) return duration(seconds).read(value);
+            if (value.text.find(':') == std::string::npos) {
+              duration(seconds).read(value);
+              return;
+            }
             std::string digits = value.text;
             if (digits.find('-') == std::string::npos) digits.insert(0, "0-");
             digits[digits.find('-')] = ':';

@@ -69,7 +69,9 @@ class Supervisor {
     Child mpirun(command, SIGUSR1);
     std::filesystem::file_time_type last_pulse;
     bool asked = false;
-    for (double patience = cluster_.start_timeout; patience > 0; patience -= nap) {
+    double patience = cluster_.start_timeout;
+    while (patience > 0) {
+      patience -= nap;
       if (const std::optional<int> status = mpirun.wait(nap)) return status;
       const std::optional<Outcome> now = outcome();
       std::error_code gone;

@@ -88,6 +88,9 @@ void Watchdog::look() {
   ranks_[world_.rank()].silence = 0;
   if (reports_) reports_->exchange();
 
+  // A last report may be old, but no step ends without every rank.
+  for (Watched& rank : ranks_) rank.vitals.step = std::max<Index>(rank.vitals.step, step_);
+
   Index beats = 0;
   for (const Watched& rank : ranks_) beats += rank.vitals.beats;
   quiet_ = std::exchange(beats_seen_, beats) == beats ? quiet_ + nap_ : 0;

@@ -11,6 +11,7 @@
 #include <map>
 #include <numeric>
 #include <ranges>
+#include <thread>
 
 #include "comm/mpi_collective.h"
 #include "comm/shared_collective.h"
@@ -223,6 +224,8 @@ void World::abort(const std::exception& error) const {
 void World::abort(ExitStatus status, const std::string& message) const {
   print_error(message);
   if (mpi_) {
+    // Or the launcher's own notice overtakes the error, which it may then never pass on.
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
     alarm(5);  // MPI waits to hear from its launcher, which may be out of reach.
     MPI_Abort(MPI_COMM_WORLD, static_cast<int>(status));
   }

@@ -3,7 +3,8 @@ add_executable(lockstep
   model_arguments.cpp predict.cpp)
 target_link_libraries(lockstep PRIVATE
   lockstep::train lockstep::cpu lockstep_warnings CLI11::CLI11 nlohmann_json::nlohmann_json)
-set_source_files_properties(main.cpp PROPERTIES
+# CLI11 is slow to optimise, for no gain.
+set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0
   COMPILE_DEFINITIONS LOCKSTEP_VERSION="${PROJECT_VERSION}")
 set_target_properties(lockstep PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 if(LOCKSTEP_WITH_CUDA)

@@ -53,7 +53,7 @@ class Doctor {
   void versions() {
     const bool on_gpu = !device_.backend->synchronous();
     const std::vector<std::string> all = world_.gather(
-        fmt::format("{}; {}; {}{}", program_version(), world_.library(), cpu_libraries(),
+        fmt::format("{}; {}; {}{}", program_version(), World::library(), cpu_libraries(),
                     on_gpu ? "; " + load_cuda_module().versions() : ""));
     console_.result("Versions: {}", all[0]);
     for (int rank = 1; rank < world_.size(); ++rank) {

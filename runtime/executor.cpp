@@ -107,6 +107,7 @@ void Executor::run_once() {
 std::vector<double> Executor::time_each() {
   copy_and_wait(nullptr, nullptr, 0);
   std::vector<double> seconds;
+  seconds.reserve(tasks_.size());
   for (const Task& task : tasks_) seconds.push_back(backend_.time(task.launch, task.lane));
   return seconds;
 }

@@ -132,14 +132,14 @@ int available_cores() {
 
 Device open_device(const DeviceConfig& config, bool trains, World& world, Console& console) {
   const bool on_gpu = uses_gpu(config.kind, world, console);
-  std::optional<Topology> topology;
+  std::unique_ptr<Topology> topology;
   int number = 0;
   Gpu gpu;
   world.together([&] {
-    topology.emplace();
+    topology = std::make_unique<Topology>();
     if (on_gpu) std::tie(number, gpu) = find_gpu(world);
   });
-  const int cores = take_cores(topology.value(), gpu, world, console);
+  const int cores = take_cores(*topology, gpu, world, console);
   Device device;
   if (on_gpu) {
     device = open_gpu(config, trains, number, gpu.uuid, cores, world);
@@ -151,7 +151,7 @@ Device open_device(const DeviceConfig& config, bool trains, World& world, Consol
   device.placement = describe_placement(
       fmt::format("{}cores {}",
                   on_gpu ? fmt::format("GPU {} at {}, ", number, gpu.pci_address) : "",
-                  describe_cores(topology.value().bound())),
+                  describe_cores(topology->bound())),
       world);
   const auto node_ranks = static_cast<int>(world.gather_on_node("").size());
   world.together([&] {

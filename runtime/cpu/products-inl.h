@@ -108,7 +108,7 @@ struct PanelProduct {
 
 HWY_NOINLINE inline void multiply_panels(const PanelProduct& p) {
   // So much of a panel stays in the L1 cache while the rows of a pass by.
-  const Index slices = divide_up<Index>(p.depth, 4096 / panel);
+  const auto slices = divide_up<Index>(p.depth, 4096 / panel);
   for (Index slice = 0; slice < slices; ++slice) {
     const Range depth = share_of(p.depth, slice, slices);
     const bool adds = p.adds || slice > 0;

@@ -19,7 +19,7 @@ constexpr hn::Rebind<WindowCell, Floats> narrow_cells;
 
 using Cells = hn::Vec<decltype(wide_cells)>;
 
-/// One output pixel, and the inputs under its window.
+/// An output pixel and the inputs under its window, or an input pixel and the windows over it.
 struct Site {
   Index sample, y, x;
   Range ys, xs;
@@ -123,47 +123,47 @@ HWY_INLINE void unpool_apart(const Pooling& pool, Index out_y, Index in_y, const
   std::fill_n(dx, end - dx, T{});
 }
 
+/// Windows that overlap are added up in fp32, in `sums`.
+template <Pooling::Kind kind, class T>
+HWY_INLINE void unpool_pixel(const Pooling& pool, const Site& in, const T* dy,
+                             const WindowCell* cells, float* sums, T* dx) {
+  Index left = std::max<Index>(in.ys.size(), 0) * in.xs.size();
+  if (left == 0) std::fill_n(dx, pool.channels, T{});
+  const float* earlier = nullptr;
+  for (Index out_y = in.ys.begin; out_y < in.ys.end; ++out_y) {
+    for (Index out_x = in.xs.begin; out_x < in.xs.end; ++out_x, earlier = sums) {
+      const auto term = term_of<kind>(pool, dy, cells, pool.output_at(in.sample, out_y, out_x),
+                                      {out_y, out_x}, {in.y, in.x});
+      const auto add_into = [&](auto* to) HWY_ATTR {
+        for_each_chunk({0, pool.channels}, [&](auto chunk) HWY_ATTR {
+          chunk.store(chunk.load_or_zero(earlier) + term(chunk), to);
+        });
+      };
+      --left == 0 ? add_into(dx) : add_into(sums);
+    }
+  }
+}
+
 /// Each input takes its part from the windows over it, so threads write apart.
 template <Pooling::Kind kind, class T>
 void unpool_rows(const PoolBackward& op, const Addresses& at, Range rows) {
   const Pooling pool = op.pool;
   const auto& [down, across] = pool.window;
-  const Range channels{0, pool.channels};
   const T* dy = at.of<T>(op.dy);
   const auto* cells = at.of<WindowCell>(op.cells);
-  // Windows that overlap are added up in fp32.
-  auto* sums = reinterpret_cast<float*>(at.workspace);
-  T* dx = at.of<T>(op.dx) + rows.begin * across.input * pool.channels;
   for (Index row = rows.begin; row < rows.end; ++row) {
-    const Index sample = row / down.input;
-    const Index in_y = row % down.input;
-    const Range ys = down.outputs_of(in_y);
-    if (ys.size() == 1 && across.kernel == across.stride) {
-      const Index out = pool.output_at(sample, ys.begin, 0);
-      unpool_apart<kind>(pool, ys.begin, in_y, dy + out, cells != nullptr ? cells + out : nullptr,
-                         dx);
-      dx += Index{across.input} * pool.channels;
+    T* dx = at.of<T>(op.dx) + row * across.input * pool.channels;
+    Site in{row / down.input, row % down.input, 0, down.outputs_of(row % down.input), {}};
+    if (in.ys.size() == 1 && across.kernel == across.stride) {
+      const Index out = pool.output_at(in.sample, in.ys.begin, 0);
+      unpool_apart<kind>(pool, in.ys.begin, in.y, dy + out,
+                         cells != nullptr ? cells + out : nullptr, dx);
       continue;
     }
-    Range xs;
-    for (Index in_x = 0; in_x < across.input; ++in_x, dx += pool.channels) {
-      while (xs.end < across.output && across.start(xs.end) <= in_x) ++xs.end;
-      while (xs.begin < xs.end && across.start(xs.begin) + across.kernel <= in_x) ++xs.begin;
-      Index left = std::max<Index>(ys.size(), 0) * xs.size();
-      if (left == 0) std::fill_n(dx, pool.channels, T{});
-      const float* earlier = nullptr;
-      for (Index out_y = ys.begin; out_y < ys.end; ++out_y) {
-        for (Index out_x = xs.begin; out_x < xs.end; ++out_x, earlier = sums) {
-          const auto term = term_of<kind>(pool, dy, cells, pool.output_at(sample, out_y, out_x),
-                                          {out_y, out_x}, {in_y, in_x});
-          const auto add_into = [&](auto* to) HWY_ATTR {
-            for_each_chunk(channels, [&](auto chunk) HWY_ATTR {
-              chunk.store(chunk.load_or_zero(earlier) + term(chunk), to);
-            });
-          };
-          --left == 0 ? add_into(dx) : add_into(sums);
-        }
-      }
+    for (Range& xs = in.xs; in.x < across.input; ++in.x, dx += pool.channels) {
+      while (xs.end < across.output && across.start(xs.end) <= in.x) ++xs.end;
+      while (xs.begin < xs.end && across.start(xs.begin) + across.kernel <= in.x) ++xs.begin;
+      unpool_pixel<kind>(pool, in, dy, cells, reinterpret_cast<float*>(at.workspace), dx);
     }
   }
 }

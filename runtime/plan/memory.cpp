@@ -36,6 +36,15 @@ std::size_t place(std::vector<Block> blocks) {
   return total;
 }
 
+std::vector<bool> made_once(const Program& program) {
+  std::vector<bool> made(program.buffers.size());
+  for (const Instruction& instruction : program.instructions) {
+    if (!instruction.once) continue;
+    for (const View& view : instruction.access().writes) made[view.buffer] = true;
+  }
+  return made;
+}
+
 }  // namespace
 
 MemoryPlan plan_memory(const Program& program, std::span<const std::size_t> workspace_bytes) {
@@ -49,19 +58,17 @@ MemoryPlan plan_memory(const Program& program, std::span<const std::size_t> work
     blocks.push_back({buffer.persistent ? 0 : buffer.bytes, &plan.buffer_offsets[i]});
   }
   const std::size_t count = program.instructions.size();
-  std::vector<bool> made_once(program.buffers.size());
+  const std::vector<bool> kept = made_once(program);
   for (std::size_t i = 0; i < count; ++i) {
     const Instruction& instruction = program.instructions[i];
     // Memory that was handed on at once would have the compute lane wait for the side lane.
     constexpr std::size_t lag = 8;
     const std::size_t last = instruction.lane == Lane::side ? i + lag : i;
     const Access access = instruction.access();
-    for (const View& view : access.writes) {
-      if (instruction.once) made_once[view.buffer] = true;
-    }
+
     for (const auto* views : {&access.reads, &access.writes}) {
       for (const View& view : *views) {
-        const bool lasts = made_once[view.buffer] && !instruction.once;
+        const bool lasts = kept[view.buffer] && !instruction.once;
         blocks[view.buffer].first = std::min(blocks[view.buffer].first, lasts ? 0 : i);
         blocks[view.buffer].last = std::max(blocks[view.buffer].last, lasts ? count : last);
       }

@@ -70,6 +70,7 @@ def test_a_stopped_rank_is_named(rank):
     assert errors[0].startswith(
         f"no progress for 2.0s (run.stall_timeout): rank {rank} on {HOST} stopped answering after"
     )
+    assert abs(int(errors[0].split()[-1]) - logged_steps()) <= 1
 
 
 def test_a_slow_save_holds_up_neither_training_nor_the_watchdog():

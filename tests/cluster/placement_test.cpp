@@ -31,9 +31,9 @@ TEST(Cores, EachRankTakesItsPartOfThoseNearItsGpu) {
   const CoreSet all{0, 1, 2, 3, 4, 5, 6, 7, 8, 9};
   const CoreSet left = nearest_cores(all, {0, 1, 2, 3, 4});
   const CoreSet right = nearest_cores(all, {5, 6, 7, 8, 9, 10});
-  std::vector<std::string> parts;
+  std::vector<std::string> parts(3);
   for (int rank = 0; rank < 3; ++rank) {
-    parts.push_back(describe_cores(own_cores({right, left, right}, rank)));
+    parts[rank] = describe_cores(own_cores({right, left, right}, rank));
   }
   EXPECT_THAT(parts, testing::ElementsAre("5-7", "0-4", "8-9"));
   EXPECT_EQ(describe_cores(nearest_cores({0, 2, 3}, right)), "0,2-3") << "the launcher's choice";

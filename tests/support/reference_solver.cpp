@@ -78,6 +78,9 @@ double Reference::trust_ratio(const Update& op, int tensor) {
 void Reference::apply(const Update& op) {
   const SolverState& state = *raw<SolverState>(op.solver);
   if (state.skipped) return;
+  const auto store = [this](const View& view, Index i, double value) {
+    if (view) values(view)[i] = value;
+  };
   const double kept = state.updates == 1 ? 0 : op.rule.average_decay;
   for (const Piece& piece : std::span(raw<Piece>(op.pieces), op.piece_count())) {
     const TensorRule& own = raw<TensorRule>(op.tensors)[piece.tensor];
@@ -98,10 +101,10 @@ void Reference::apply(const Update& op) {
       weight = own.statistic
                    ? (1 - own.rate) * weight + own.rate * g
                    : weight - own.rate * raw<StepState>(op.state)->learning_rate * direction;
-      if (op.copy) values(op.copy)[i] = weight;
-      if (!std::isfinite(weight)) raw<SolverState>(op.solver)->diverged = true;
-      if (op.first) values(op.first)[i] = m;
-      if (op.second) values(op.second)[i] = v;
+      raw<SolverState>(op.solver)->diverged |= !std::isfinite(weight);
+      store(op.copy, i, weight);
+      store(op.first, i, m);
+      store(op.second, i, v);
       if (op.average) values(op.average)[i] = kept * values(op.average)[i] + (1 - kept) * weight;
     }
   }

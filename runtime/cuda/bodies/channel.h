@@ -53,7 +53,7 @@ struct Tiling {
         down(Grid::threads / across),
         tiles(divide_up<Index>(items_per_row, across)) {
     // Enough blocks to fill a GPU, each thread with a few rows but not so many that fp32 suffers.
-    const Index runs = divide_up<Index>(rows, down);
+    const auto runs = divide_up<Index>(rows, down);
     groups = std::clamp(divide_up<Index>(1024, tiles), divide_up<Index>(runs, 256),
                         divide_up<Index>(runs, 4));
   }
