@@ -20,11 +20,6 @@ def only(config: Settings, *types: str) -> bool:
     return all(layer["type"] in types for layer in config["model"]["layers"])
 
 
-def output_of(command: list[str], folder: Path) -> str:
-    result = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True)
-    return result.stdout + result.stderr
-
-
 def caffe_layer(layer: Settings) -> str:
     kind = layer["type"]
     if kind == "relu":
@@ -55,7 +50,8 @@ def caffe(config: Settings, command: list[str], folder: Path) -> float:
     scored = f'bottom: "{len(layers) - 1}" bottom: "label"'
     layers.append(f'name: "loss" type: "SoftmaxWithLoss" {scored} top: "loss"')
     (folder / "net").write_text("".join(f"layer {{ {layer} }}\n" for layer in layers))
-    log = output_of([*command, "time", "--model=net", "--iterations=20"], folder)
+    command = [*command, "time", "--model=net", "--iterations=20"]
+    log = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stderr
     return float(1e3 * batch / float(re.findall(r"Average Forward-Backward: (\S+)", log)[0]))
 
 
@@ -80,8 +76,11 @@ def darknet(config: Settings, folder: Path) -> float:
     (folder / "list").write_text("class0_.png\n" * batch)
     (folder / "labels").write_text("".join(f"class{i}_\n" for i in range(10)))
     (folder / "data").write_text("classes=10\ntrain=list\nlabels=labels\nbackup=.\n")
-    log = output_of(["darknet", "classifier", "train", "data", "net.cfg", "-dont_show"], folder)
-    return float(batch / min(map(float, re.findall(r"rate, (\S+) seconds", log))))
+    # Debian's build crashes, at its end and at times before, with its output still in a buffer.
+    command = ["stdbuf", "-oL", "darknet", "classifier", "train", "data", "net.cfg"]
+    runs = (subprocess.run(command, cwd=folder, capture_output=True).stdout for _ in range(3))
+    times = re.findall(rb"rate, (\S+) seconds", b"".join(runs))
+    return float(batch / min(map(float, times), default=math.inf))
 
 
 def fann(config: Settings, library: str, folder: Path) -> float:
@@ -116,4 +115,4 @@ def rates(config: Settings, caffe_command: str) -> list[str]:
             found["Darknet"] = darknet(config, Path(name))
         if (library := ctypes.util.find_library("floatfann")) and only(config, "linear", "relu"):
             found["FANN"] = fann(config, library, Path(name))
-    return [f"{peer} {rate:,.{0 if rate > 100 else 1}f}" for peer, rate in found.items()]
+    return [f"{peer} {rate:,.{0 if rate > 100 else 1}f}" for peer, rate in found.items() if rate]

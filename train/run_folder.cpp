@@ -105,8 +105,8 @@ void RunFolder::name_other_changes(const Outcome& start) const {
   try {
     std::ranges::copy(differences(load_yaml(config_path()), config_.resolved()),
                       std::back_inserter(changes));
-  } catch (
-      const InputError&) {  // NOLINT(bugprone-empty-catch): the checkpoint is all that it needs.
+  } catch (const InputError& unreadable) {
+    console_.warn("{}; so not every changed setting can be named", unreadable.what());
   }
   for (const auto& [key, before, after] : changes) {
     if (before != after && !is_length(key)) {
