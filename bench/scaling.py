@@ -7,6 +7,7 @@ Usage, as root: PYTHONPATH=$PWD/tests/cli ./run exec python bench/scaling.py
 import contextlib
 import json
 import math
+import shutil
 import statistics
 import subprocess
 import tempfile
@@ -59,7 +60,8 @@ def measure() -> None:
     size = sum(op["bytes"] / 2 for op in ops if op["op"].endswith("allreduce"))
     first = next(i for i, op in enumerate(ops) if op["op"] == "softmax_cross_entropy")
     backward = sum(op["ms"] for op in ops[first:] if "allreduce" not in op["op"]) / 1e3
-    bench = ["lockstep", "bench", str(CONFIGS / "imagenet/resnet18.yaml"), *SETTINGS, "--json"]
+    program = shutil.which("lockstep") or "lockstep"
+    bench = [program, "bench", str(CONFIGS / "imagenet/resnet18.yaml"), *SETTINGS, "--json"]
 
     print("| Link time over backward's | Mbit/s | Alone, ms | Linked, ms | Model, ms | Hidden |")
     print("|--:|--:|--:|--:|--:|--:|")

@@ -42,7 +42,7 @@ class Mover {
     std::unique_lock lock(mutex_);
     while (wanted_.wait(lock, stop, [this] { return sums_ > 0; }) && !stop.stop_requested()) {
       lock.unlock();
-      std::this_thread::sleep_for(std::chrono::microseconds(200));
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
       int found = 0;
       MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, ranks, &found, MPI_STATUS_IGNORE);
       lock.lock();

@@ -15,7 +15,9 @@ std::vector<Range> plan_buckets(const std::vector<Index>& ends) {
   std::vector<Range> buckets;
   Index begin = 0;
   for (const Index end : ends) {
-    if (end > begin && (end - begin >= target || end == ends.back())) {
+    // Nothing hides the last one, so they shrink as the end nears.
+    const Index enough = std::clamp(ends.back() - end, smallest, target);
+    if (end > begin && (end - begin >= enough || end == ends.back())) {
       buckets.push_back({begin, end});
       begin = end;
     }

@@ -70,6 +70,8 @@ std::vector<Index> bucket_ends(const std::vector<Index>& layer_ends) {
 TEST(Buckets, CoverTheArenaAndGroupSmallLayers) {
   using testing::ElementsAre;
   EXPECT_THAT(bucket_ends({}), ElementsAre());
+  EXPECT_THAT(bucket_ends({8'000'000, 8'600'000, 8'800'000, 8'810'000}),
+              ElementsAre(8'000'000, 8'600'000, 8'800'000, 8'810'000));
   EXPECT_THAT(bucket_ends({64, 128, 192}), ElementsAre(192));
   EXPECT_THAT(bucket_ends({5'000, 405'000, 430'000, 431'000}), ElementsAre(405'000, 431'000));
   EXPECT_THAT(bucket_ends({4'000'000, 7'000'000, 14'000'000, 900'000'000}),
