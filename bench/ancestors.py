@@ -78,7 +78,10 @@ def darknet(config: Settings, folder: Path) -> float:
     (folder / "data").write_text("classes=10\ntrain=list\nlabels=labels\nbackup=.\n")
     # Debian's build crashes, at its end and at times before, with its output still in a buffer.
     command = ["stdbuf", "-oL", "darknet", "classifier", "train", "data", "net.cfg"]
-    runs = (subprocess.run(command, cwd=folder, env=PLAIN_ENVIRONMENT, capture_output=True).stdout for _ in range(3))
+    runs = (
+        subprocess.run(command, cwd=folder, env=PLAIN_ENVIRONMENT, capture_output=True).stdout
+        for _ in range(3)
+    )
     times = re.findall(rb"rate, (\S+) seconds", b"".join(runs))
     return float(batch / min(map(float, times), default=math.inf))
 

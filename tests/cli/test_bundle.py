@@ -75,7 +75,9 @@ def test_its_benchmark_needs_only_a_bare_python(bundle):
 
 def test_its_gpu_check_passes_on_the_cpu(bundle):
     cases = "Job.TwoRanks*:*/conv_forward"  # ctest has run them all.
-    result = without_checkout(f"{bundle}/bin/lockstep-gpu-check --device cpu --filter {shlex.quote(cases)}")
+    result = without_checkout(
+        f"{bundle}/bin/lockstep-gpu-check --device cpu --filter {shlex.quote(cases)}"
+    )
     assert result.returncode == 0, result.stdout
     assert "Job.TwoRanksShareADeviceThroughMpi: ok" in result.stdout
     assert "All/Ops.MatchTheReference/conv_forward: ok" in result.stdout
