@@ -41,3 +41,8 @@ dependencies:
       - lmdb==1.7.5
       - safetensors==0.7.0
       - pyyaml==6.0.3
+      - pytest-xdist==3.9.0
+      - jsonschema==4.26.0
+      - onnx==1.24.0
+      - onnxruntime==1.32.0
+      - tensorboard==2.22.0

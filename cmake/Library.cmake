@@ -17,9 +17,30 @@ target_compile_options(lockstep_vectors INTERFACE -ffp-contract=off -fno-trappin
 target_compile_definitions(lockstep_vectors INTERFACE
   "HWY_DISABLED_TARGETS=(HWY_ALL_SVE|HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX3_ZEN4|HWY_AVX3_SPR|HWY_AVX10_2)")
 
-# Defines lockstep::NAME, a static library whose includes start at the top of the tree.
+# Compiles the .proto files under this folder into `target`. They are apart, because generated code
+# is not held to the project's warnings. `runtime` is libprotobuf or libprotobuf-lite.
+function(lockstep_messages target runtime)
+  file(GLOB_RECURSE protos CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.proto)
+  add_library(${target} STATIC)
+  foreach(proto ${protos})
+    string(REGEX REPLACE proto$ pb stem ${proto})
+    add_custom_command(OUTPUT ${stem}.cc ${stem}.h DEPENDS ${proto}
+      COMMAND protobuf::protoc --cpp_out=${PROJECT_BINARY_DIR} -I${PROJECT_SOURCE_DIR}
+              ${CMAKE_CURRENT_SOURCE_DIR}/${proto}
+      VERBATIM)
+    target_sources(${target} PRIVATE ${stem}.cc)
+  endforeach()
+  target_include_directories(${target} SYSTEM PUBLIC ${PROJECT_BINARY_DIR})
+  target_link_libraries(${target} PUBLIC protobuf::${runtime})
+endfunction()
+
+# Defines lockstep::NAME, a static library whose includes start at the top of the tree. Without
+# SOURCES, it has every .cpp under this folder.
 function(lockstep_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;PUBLIC;PRIVATE")
+  if(NOT arg_SOURCES)
+    file(GLOB_RECURSE arg_SOURCES CONFIGURE_DEPENDS *.cpp)
+  endif()
   add_library(lockstep_${name} STATIC ${arg_SOURCES})
   add_library(lockstep::${name} ALIAS lockstep_${name})
   target_include_directories(lockstep_${name} PUBLIC ${PROJECT_SOURCE_DIR})

@@ -21,7 +21,8 @@ struct Record {
   DataType type = DataType::uint8;
   std::span<const std::byte> pixels;
   std::int32_t label = 0;
-  bool encoded = false;  ///< `pixels` is a picture file, and the shape is unknown.
+  bool encoded = false;              ///< `pixels` is a picture file, and the shape is unknown.
+  std::span<const float> targets{};  ///< What the outputs should be, if the dataset says.
 
   std::uint32_t checksum() const { return static_cast<std::uint32_t>(hash_of(pixels)); }
 };
@@ -43,6 +44,8 @@ struct DatasetInfo {
   std::vector<std::string> class_names{};
   ChannelOrder order = ChannelOrder::unknown;
   std::int32_t largest_label = -1;
+  int targets = 0;       ///< How many each record has.
+  bool labelled = true;  ///< If not, there are only targets, and no classes.
 };
 
 /// The place in `wanted`, the classes of `owner`, of each of `names`, those of `holder`. It is

@@ -1,4 +1,5 @@
+lockstep_messages(lockstep_format_messages libprotobuf)
+
 lockstep_library(formats
-  SOURCES npy.cpp safetensors.cpp
-  PUBLIC lockstep::core
-  PRIVATE nlohmann_json::nlohmann_json)
+  PUBLIC lockstep::layers
+  PRIVATE lockstep_format_messages nlohmann_json::nlohmann_json)

@@ -1,11 +1,15 @@
-add_executable(lockstep
-  bench.cpp check.cpp config_arguments.cpp data.cpp doctor.cpp eval.cpp keys.cpp launch.cpp main.cpp
-  model_arguments.cpp predict.cpp)
-target_link_libraries(lockstep PRIVATE
-  lockstep::train lockstep::cpu lockstep_warnings CLI11::CLI11 nlohmann_json::nlohmann_json)
+file(GLOB commands CONFIGURE_DEPENDS *.cpp)
+list(FILTER commands EXCLUDE REGEX "/main.cpp$")
+lockstep_library(launch
+  SOURCES ${commands}
+  PUBLIC lockstep::train
+  PRIVATE lockstep::cpu CLI11::CLI11 nlohmann_json::nlohmann_json)
 # CLI11 is slow to optimise, for no gain.
-set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0
+set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0
   COMPILE_DEFINITIONS LOCKSTEP_VERSION="${PROJECT_VERSION}")
+
+add_executable(lockstep main.cpp)
+target_link_libraries(lockstep PRIVATE lockstep::launch lockstep_warnings)
 set_target_properties(lockstep PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 if(LOCKSTEP_WITH_CUDA)
   add_dependencies(lockstep lockstep_gpu)

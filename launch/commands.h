@@ -3,19 +3,13 @@
 #include <string>
 #include <vector>
 
-#include "comm/world.h"
-#include "core/console.h"
 #include "data/create/pictures.h"
+#include "launch/context.h"
 #include "train/inference.h"
 #include "train/model_file.h"
 
 // The subcommands, a file each. Every rank calls the one that was chosen.
 namespace lockstep {
-
-struct Context {
-  World& world;
-  Console& console;
-};
 
 struct ConfigArguments {
   std::string path;
@@ -48,7 +42,7 @@ struct ModelArguments {
   std::string path;
   std::string device = "auto";
   std::string precision = "fp32";
-  int batch_size = 64;
+  int batch_size = 0;  ///< 0 if left out.
 
   /// Each rank reads the file for itself, and they must find the same.
   LoadedModel load(Context context) const;
@@ -76,6 +70,11 @@ struct DataArguments {
   std::vector<std::string> cifar;
   std::string folder;
   std::string list;
+  std::string csv;
+  std::string fann;
+  std::string label;
+  std::vector<std::string> targets;
+  std::vector<std::string> ignored;
   std::string root;
   std::string classes;
   PictureStorage storage;

@@ -17,7 +17,7 @@ LoadedModel ModelArguments::load(Context context) const {
                             "the model " + loaded.path);
   context.console.note("Model: {}", loaded.path);
   loaded.device = open_device(config, false, context.world, context.console);
-  loaded.options = {Goal::scores, divide_up(batch_size, context.world.size()),
+  loaded.options = {Goal::scores, divide_up(batch_size > 0 ? batch_size : 64, context.world.size()),
                     loaded.device.default_workers, config.precision};
   return loaded;
 }

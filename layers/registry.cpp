@@ -1,14 +1,18 @@
 #include "layers/registry.h"
 
+#include <algorithm>
+
 namespace lockstep {
 
-const std::vector<LayerType>& layer_types() {
+namespace {
+
+std::vector<LayerType>& known_types() {
   using Kind = Activation::Kind;
   const auto activation = [](Kind kind) { return [kind] { return make_activation(kind); }; };
   const auto pool = [](Pooling::Kind kind, bool global = false) {
     return [=] { return make_pool(kind, global); };
   };
-  static const std::vector<LayerType> types{
+  static std::vector<LayerType> types{
       {"conv", "A 2-D convolution, as PyTorch's Conv2d.", make_conv},
       {"linear", "A fully connected layer. It flattens its input in C, H, W order.", make_linear},
       {"max_pool", "The maximum of each window, as MaxPool2d.", pool(Pooling::Kind::max)},
@@ -29,6 +33,17 @@ const std::vector<LayerType>& layer_types() {
       {"silu", "x times sigmoid(x).", activation(Kind::silu)},
   };
   return types;
+}
+
+}  // namespace
+
+const std::vector<LayerType>& layer_types() { return known_types(); }
+
+void add_layer_type(LayerType type) {
+  if (std::ranges::count(layer_types(), type.name, &LayerType::name) > 0) {
+    throw Failure("there is already a type of layer called '{}'", type.name);
+  }
+  known_types().push_back(std::move(type));
 }
 
 Fields common_layer_fields(int& type, std::string& name, std::vector<std::string>& from,

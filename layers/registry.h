@@ -17,6 +17,9 @@ struct LayerType {
 
 const std::vector<LayerType>& layer_types();
 
+/// For a program that brings its own layers, before it reads a config.
+void add_layer_type(LayerType type);
+
 /// The keys that every layer takes, bound to the caller's variables. `type` indexes `types`, which
 /// are those of layer_types() if none are given.
 Fields common_layer_fields(int& type, std::string& name, std::vector<std::string>& from,

@@ -3,10 +3,9 @@ find_package(GTest CONFIG REQUIRED)
 # The tests' own code is mostly macros, which are slow to optimise.
 add_compile_options(-O1)
 
+file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 lockstep_library(test_support
-  SOURCES support/channel_cases.cpp support/fixtures.cpp support/op_cases.cpp support/parity.cpp
-          support/reference.cpp support/reference_channels.cpp support/reference_solver.cpp
-          support/sample_network.cpp support/solver_cases.cpp
+  SOURCES ${support}
   PUBLIC lockstep::train lockstep::cpu GTest::gmock)
 
 function(lockstep_test name)
@@ -21,13 +20,10 @@ function(lockstep_test name)
     TIMEOUT 600 ENVIRONMENT_MODIFICATION PATH=path_list_prepend:${PROJECT_BINARY_DIR})
 endfunction()
 
+file(GLOB unit_tests CONFIGURE_DEPENDS */*_test.cpp)
+list(FILTER unit_tests EXCLUDE REGEX "/device/[^/]*$|/(allocation|cudnn_plan)_test.cpp$")
 lockstep_test(lockstep-unit-tests
-  SOURCES cluster/placement_test.cpp comm/stall_test.cpp core/core_test.cpp data/augmentation_test.cpp
-          data/catalog_test.cpp data/dataset_test.cpp data/draws_test.cpp data/sampler_test.cpp
-          formats/safetensors_test.cpp layers/blocks_test.cpp layers/graph_test.cpp
-          runtime/cpu_test.cpp runtime/tuner_test.cpp
-          runtime/gpu_on_host_test.cpp runtime/lanes_test.cpp runtime/plan_test.cpp
-          train/checkpoint_test.cpp train/config_test.cpp
+  SOURCES ${unit_tests}
   LIBRARIES lockstep::cluster hwy::hwy)
 lockstep_test(lockstep-allocation-test SOURCES train/allocation_test.cpp)
 lockstep_test(lockstep-device-tests

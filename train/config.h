@@ -12,7 +12,7 @@
 namespace lockstep {
 
 struct ModelConfig {
-  enum class Loss : std::uint8_t { softmax_cross_entropy };
+  enum class Loss : std::uint8_t { softmax_cross_entropy, mse, binary_cross_entropy };
 
   std::vector<int> input;
   Architecture architecture;  ///< Once read, it is a list of plain layers.

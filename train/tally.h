@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cmath>
+#include <map>
 #include <span>
 
 #include "runtime/math/rules.h"
@@ -11,6 +12,11 @@ namespace lockstep {
 /// Sums over samples. They are kept as sums, so that those of ranks and batches add up exactly.
 class Tally {
  public:
+  /// By (label, guess), how many samples had them. Pairs that never came up are left out.
+  std::map<std::pair<std::int32_t, std::int32_t>, Index> confusions;
+  /// Whether the samples have classes. If not, only the loss means anything.
+  bool labelled = true;
+
   void add(const Score& score) {
     const bool sound = !std::isnan(score.loss);
     sums_[0] += 1;

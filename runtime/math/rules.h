@@ -26,6 +26,8 @@ struct StepState {
 struct Score {
   float loss = 0;
   std::int32_t place = 0;  ///< How many classes came before the right one; 0 is a hit.
+  std::int32_t label = 0;
+  std::int32_t guess = 0;  ///< The class that came first.
 };
 
 struct Activation {
