@@ -12,13 +12,6 @@
 namespace lockstep {
 namespace {
 
-bool made_of(std::string_view word, std::string_view marks) {
-  return !word.empty() && std::ranges::all_of(word, [=](char letter) {
-    return std::isalnum(static_cast<unsigned char>(letter)) != 0 ||
-           marks.find(letter) != std::string_view::npos;
-  });
-}
-
 template <class Test>
 Codec text_that(std::string& target, const std::string& expected, Test sound) {
   return {expected,
@@ -26,7 +19,7 @@ Codec text_that(std::string& target, const std::string& expected, Test sound) {
             if (value.text.empty() || !sound(value.text)) value.reject(expected);
             target = value.text;
           },
-          text(target).write};
+          text(target).write, text(target).form};
 }
 
 /// mpirun hands a host's name to ssh, and sbatch has no way to quote a line break.
@@ -65,7 +58,8 @@ Codec limit(double& seconds) {
             }
             if (seconds == 0) value.reject(expected);
           },
-          [&seconds] { return seconds > 0 ? duration(seconds).write() : Value{}; }};
+          [&seconds] { return seconds > 0 ? duration(seconds).write() : Value{}; },
+          duration(seconds).form};
 }
 
 void check_environment(const Value& environment) {

@@ -43,6 +43,10 @@ std::string directive(const std::string& option) {
   return fmt::format("#SBATCH {}\n", plain ? option : '"' + quoted + '"');
 }
 
+std::string cpus_per_task(const Cluster& cluster) {
+  return fmt::format("--cpus-per-task={}", cluster.cores_per_node / cluster.node_ranks());
+}
+
 Command batch_options(const Cluster& cluster, const Path& run_folder) {
   const SlurmConfig& slurm = cluster.slurm;
   Command options{"--job-name=" + printable((run_folder / "").parent_path().filename().string()),
@@ -51,8 +55,7 @@ Command batch_options(const Cluster& cluster, const Path& run_folder) {
   const auto add = [&](bool wanted, const std::string& option) {
     if (wanted) options.push_back(option);
   };
-  add(cluster.cores_per_node > 0,
-      fmt::format("--cpus-per-task={}", cluster.cores_per_node / cluster.node_ranks()));
+  add(cluster.cores_per_node > 0, cpus_per_task(cluster));
   // By node and not by task, since a task that is walled in with its GPU loses NCCL's peer access.
   add(cluster.gpus_per_node > 0,
       fmt::format("--gres=gpu:{}{}", slurm.gpu_type.empty() ? "" : slurm.gpu_type + ":",
@@ -81,10 +84,7 @@ std::string batch_script(const Cluster& cluster, const Command& job, const Path&
 
   Command srun{"srun", "--mpi=" + cluster.slurm.mpi, "--kill-on-bad-exit", "--export=ALL"};
   // Some versions of srun do not inherit it from sbatch.
-  if (cluster.cores_per_node > 0) {
-    srun.push_back(
-        fmt::format("--cpus-per-task={}", cluster.cores_per_node / cluster.node_ranks()));
-  }
+  if (cluster.cores_per_node > 0) srun.push_back(cpus_per_task(cluster));
   srun.insert(srun.end(), cluster.launcher_options.begin(), cluster.launcher_options.end());
   srun.insert(srun.end(), job.begin(), job.end());
   const Path record = std::filesystem::absolute(outcome_path(run_folder));

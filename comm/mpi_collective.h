@@ -5,9 +5,16 @@
 #include <atomic>
 #include <memory>
 
+#include "comm/world.h"
 #include "runtime/collective.h"
 
 namespace lockstep {
+
+struct World::Mpi {
+  MPI_Comm ranks = MPI_COMM_WORLD;
+  MPI_Comm node = MPI_COMM_NULL;  ///< Those of `ranks` that share this one's memory.
+  std::unique_ptr<Collective> collective;
+};
 
 void check_mpi(int status);
 

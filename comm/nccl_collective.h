@@ -7,8 +7,8 @@
 
 namespace lockstep {
 
-/// Made by one rank and given to all.
 int nccl_version();
+/// Made by one rank and given to all.
 std::string new_nccl_id();
 
 /// Joins the current GPU to a communicator; it returns once every rank has. Destroy the graphs that

@@ -13,8 +13,8 @@ namespace lockstep {
 /// piles up before a rank that has stopped, and nothing is left unread at the end.
 class Watchdog::Reports {
  public:
-  Reports(int rank, std::vector<Watched>& ranks) : rank_(rank), ranks_(ranks) {
-    check_mpi(MPI_Comm_dup(MPI_COMM_WORLD, &line_));
+  Reports(const World& world, std::vector<Watched>& ranks) : rank_(world.rank()), ranks_(ranks) {
+    check_mpi(MPI_Comm_dup(world.mpi().ranks, &line_));
   }
   Reports(const Reports&) = delete;
   Reports& operator=(const Reports&) = delete;
@@ -73,7 +73,7 @@ class Watchdog::Reports {
 Watchdog::Watchdog(const World& world, double timeout)
     : world_(world), timeout_(timeout), nap_(std::min(timeout / 20, 1.0)) {
   for (int rank = 0; rank < world.size(); ++rank) ranks_.push_back({world.identity(rank)});
-  if (world.size() > 1) reports_ = std::make_unique<Reports>(world.rank(), ranks_);
+  if (world.size() > 1) reports_ = std::make_unique<Reports>(world, ranks_);
   thread_ = every(nap_, [this] { look(); });
 }
 

@@ -61,11 +61,6 @@ std::vector<std::string> gather_over(MPI_Comm ranks, const std::string& text) {
 
 }  // namespace
 
-struct World::Mpi {
-  MPI_Comm node = MPI_COMM_NULL;
-  std::unique_ptr<Collective> collective;
-};
-
 World::World() : hosts_{host_name()} {
   if (!has_launcher()) return;
   choose_mpi_defaults();
@@ -74,33 +69,51 @@ World::World() : hosts_{host_name()} {
   if (threading < MPI_THREAD_MULTIPLE) throw Failure("this MPI lacks MPI_THREAD_MULTIPLE");
   mpi_ = std::make_unique<Mpi>();
   check_mpi(MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN));
-  check_mpi(MPI_Comm_rank(MPI_COMM_WORLD, &rank_));
-  check_mpi(MPI_Comm_size(MPI_COMM_WORLD, &size_));
-  check_mpi(
-      MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, &mpi_->node));
+  join();
   check_mpi(MPI_Comm_rank(mpi_->node, &local_rank_));
-  mpi_->collective = make_mpi_collective(MPI_COMM_WORLD);
+}
+
+World::World(const World& whole, int group) : local_rank_(whole.local_rank_), hosts_{host_name()} {
+  if (!whole.launched()) return;
+  mpi_ = std::make_unique<Mpi>();
+  check_mpi(MPI_Comm_split(whole.mpi_->ranks, group, whole.rank_, &mpi_->ranks));
+  join();
+}
+
+void World::join() {
+  check_mpi(MPI_Comm_rank(mpi_->ranks, &rank_));
+  check_mpi(MPI_Comm_size(mpi_->ranks, &size_));
+  check_mpi(
+      MPI_Comm_split_type(mpi_->ranks, MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, &mpi_->node));
+  mpi_->collective = make_mpi_collective(mpi_->ranks);
   int node_ranks = 0;
   check_mpi(MPI_Comm_size(mpi_->node, &node_ranks));
   if (size_ > 1 && node_ranks == size_) {
     mpi_->collective = make_shared_collective(mpi_->node, std::move(mpi_->collective));
   }
   hosts_ = gather(host_name());
+  int own = 0;
+  check_mpi(MPI_Comm_rank(MPI_COMM_WORLD, &own));
+  job_ranks_.resize(size_);
+  check_mpi(MPI_Allgather(&own, 1, MPI_INT, job_ranks_.data(), 1, MPI_INT, mpi_->ranks));
 }
 
 World::~World() {
   if (!mpi_) return;
   // A launcher ends the job when one rank exits with an error, so none leaves before rank 0 has
   // reported it.
-  MPI_Barrier(MPI_COMM_WORLD);
+  MPI_Barrier(mpi_->ranks);
   mpi_->collective.reset();
   MPI_Comm_free(&mpi_->node);
-  mpi_.reset();
-  MPI_Finalize();
+  if (mpi_->ranks == MPI_COMM_WORLD) {
+    MPI_Finalize();
+  } else {
+    MPI_Comm_free(&mpi_->ranks);
+  }
 }
 
 std::string World::identity(int rank) const {
-  return fmt::format("rank {} on {}", rank, host(rank));
+  return fmt::format("rank {} on {}", job_rank(rank), host(rank));
 }
 
 std::string World::library() {
@@ -128,7 +141,13 @@ void World::sum(std::span<double> values) const {
   if (size_ == 1) return;
   const WaitForRanks waiting;
   check_mpi(MPI_Allreduce(MPI_IN_PLACE, values.data(), static_cast<int>(values.size()), MPI_DOUBLE,
-                          MPI_SUM, MPI_COMM_WORLD));
+                          MPI_SUM, mpi_->ranks));
+}
+
+bool World::all(bool own) const {
+  std::array dissent{own ? 0.0 : 1.0};
+  sum(dissent);
+  return dissent[0] == 0;
 }
 
 void World::broadcast(std::span<std::byte> bytes) const {
@@ -136,7 +155,7 @@ void World::broadcast(std::span<std::byte> bytes) const {
   const WaitForRanks waiting;
   for (std::size_t done = 0; size_ > 1 && done < bytes.size(); done += most) {
     const auto count = static_cast<int>(std::min(most, bytes.size() - done));
-    check_mpi(MPI_Bcast(bytes.data() + done, count, MPI_BYTE, 0, MPI_COMM_WORLD));
+    check_mpi(MPI_Bcast(bytes.data() + done, count, MPI_BYTE, 0, mpi_->ranks));
   }
 }
 
@@ -148,7 +167,7 @@ void World::broadcast(std::string& text) const {
 }
 
 std::vector<std::string> World::gather(const std::string& text) const {
-  return size_ == 1 ? std::vector{text} : gather_over(MPI_COMM_WORLD, text);
+  return size_ == 1 ? std::vector{text} : gather_over(mpi_->ranks, text);
 }
 
 std::vector<std::string> World::gather_on_node(const std::string& text) const {
@@ -181,12 +200,12 @@ double World::time_link(int from, int to, std::size_t bytes) const {
   for (int round = 0; round < 3 && !data.empty(); ++round) {
     const Stopwatch watch;
     if (rank_ == from) {
-      check_mpi(MPI_Send(data.data(), count, MPI_BYTE, to, 0, MPI_COMM_WORLD));
-      check_mpi(MPI_Recv(nullptr, 0, MPI_BYTE, to, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE));
+      check_mpi(MPI_Send(data.data(), count, MPI_BYTE, to, 0, mpi_->ranks));
+      check_mpi(MPI_Recv(nullptr, 0, MPI_BYTE, to, 0, mpi_->ranks, MPI_STATUS_IGNORE));
       least[0] = std::min(least[0], watch.seconds());
     } else {
-      check_mpi(MPI_Recv(data.data(), count, MPI_BYTE, from, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE));
-      check_mpi(MPI_Send(nullptr, 0, MPI_BYTE, from, 0, MPI_COMM_WORLD));
+      check_mpi(MPI_Recv(data.data(), count, MPI_BYTE, from, 0, mpi_->ranks, MPI_STATUS_IGNORE));
+      check_mpi(MPI_Send(nullptr, 0, MPI_BYTE, from, 0, mpi_->ranks));
     }
   }
   sum(least);
@@ -202,9 +221,7 @@ void World::together(const std::function<void()>& work) const {
     // Otherwise a file that one node lacks would seem to be there.
     if (rank_ != 0) report += fmt::format(" ({})", identity(rank_));
   }
-  std::array failures{report.empty() ? 0.0 : 1.0};
-  sum(failures);
-  if (failures[0] == 0) return;
+  if (all(report.empty())) return;
   for (const std::string& any : gather(report)) {
     if (!any.empty()) throw SharedError(static_cast<ExitStatus>(any[0]), any.substr(1));
   }

@@ -18,22 +18,28 @@ class SharedError : public Error {
   using Error::Error;
 };
 
-/// The ranks of the job. A process that no launcher started is a world of one, and never starts
-/// MPI. Every rank must make the same calls in the same order.
+/// The ranks of the job, or a group of them. A process that no launcher started is a world of one,
+/// and never starts MPI. Every rank must make the same calls in the same order.
 class World {
  public:
+  struct Mpi;
+
   World();
+  /// Those ranks of `whole` that give the same `group`, in their order. All of them call it.
+  World(const World& whole, int group);
   World(const World&) = delete;
   World& operator=(const World&) = delete;
   ~World();
 
   int rank() const { return rank_; }
   int size() const { return size_; }
-  /// Among the ranks on this node.
+  /// Among all of the job's ranks on this node, even in a group.
   int local_rank() const { return local_rank_; }
   bool launched() const { return mpi_ != nullptr; }
   const std::string& host(int rank) const { return hosts_[rank]; }
-  /// "rank 3 on node7"
+  /// The number that a rank has in the whole job.
+  int job_rank(int rank) const { return job_ranks_[rank]; }
+  /// "rank 3 on node7", by that number.
   std::string identity(int rank) const;
   /// "Open MPI v5.0.8"
   static std::string library();
@@ -42,6 +48,8 @@ class World {
   void check_launcher() const;
 
   void sum(std::span<double> values) const;
+  /// Whether `own` is true on every rank.
+  bool all(bool own) const;
   /// From rank 0, into memory of the same size.
   void broadcast(std::span<std::byte> bytes) const;
   void broadcast(std::string& text) const;
@@ -71,15 +79,18 @@ class World {
 
   /// Null if no launcher started the job. It may be used from another thread.
   Collective* collective();
+  /// For comm/ alone, if a launcher started the job.
+  const Mpi& mpi() const { return *mpi_; }
 
  private:
-  struct Mpi;
+  void join();
 
   std::unique_ptr<Mpi> mpi_;
   int rank_ = 0;
   int size_ = 1;
   int local_rank_ = 0;
   std::vector<std::string> hosts_;
+  std::vector<int> job_ranks_{0};
 };
 
 /// Writes the `error:` line.

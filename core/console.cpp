@@ -57,6 +57,7 @@ void Console::bar(double share, std::string_view text) {
 }
 
 void Console::print_result(std::string_view line) {
+  if (listener_) listener_(line);
   if (!speaks_) return;
   status_shown_ = false;
   fmt::print("{}\n", line);
@@ -64,6 +65,7 @@ void Console::print_result(std::string_view line) {
 }
 
 void Console::print_note(std::string_view line) {
+  if (listener_) listener_(line);
   if (!speaks_) return;
   const std::string text =
       fmt::format("{}{}\n", std::exchange(status_shown_, false) ? erase_line_above : "", line);

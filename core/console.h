@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <functional>
 #include <string_view>
 #include <utility>
 
@@ -12,6 +13,9 @@ class Console {
  public:
   /// Only one rank of a job speaks.
   explicit Console(bool speaks);
+  /// Hands every line to `listener`, and prints none.
+  explicit Console(std::function<void(std::string_view)> listener)
+      : listener_(std::move(listener)) {}
 
   template <class... Args>
   void result(fmt::format_string<Args...> format, Args&&... args) {
@@ -38,7 +42,8 @@ class Console {
   void print_result(std::string_view line);
   void print_note(std::string_view line);
 
-  bool speaks_;
+  std::function<void(std::string_view)> listener_;
+  bool speaks_ = false;
   int columns_ = 0;
   bool status_shown_ = false;
 };

@@ -30,23 +30,28 @@ double read_number(const Value& value, double least, double most, const std::str
   return amount;
 }
 
+std::function<Form()> plain(Form::Kind kind, double least = -no_limit, double most = no_limit) {
+  return [=] { return Form{kind, least, most}; };
+}
+
 template <class Integer>
 Codec whole_number(Integer& target, Integer least, Integer most) {
   const auto low = static_cast<double>(least);
   const auto high = static_cast<double>(most);
   const std::string expected = bounded("a whole number", low, high);
-  return {expected,
-          [=, &target](const Value& value) {
-            const double amount = read_number(value, low, high, expected);
-            if (amount != std::floor(amount)) value.reject(expected);
-            target = static_cast<Integer>(amount);
-          },
-          [least, &target] {
-            return target < least ? Value{} : Value::scalar(std::to_string(target));
-          }};
+  return {
+      expected,
+      [=, &target](const Value& value) {
+        const double amount = read_number(value, low, high, expected);
+        if (amount != std::floor(amount)) value.reject(expected);
+        target = static_cast<Integer>(amount);
+      },
+      [least, &target] { return target < least ? Value{} : Value::scalar(std::to_string(target)); },
+      plain(Form::Kind::whole, low, high)};
 }
 
-/// Other YAML readers take 1e-05 for a string, but not 1.0e-05.
+}  // namespace
+
 std::string format_number(double amount) {
   std::string text = fmt::format("{}", amount);
   const std::size_t exponent = text.find('e');
@@ -55,8 +60,6 @@ std::string format_number(double amount) {
   }
   return text;
 }
-
-}  // namespace
 
 void expect_map(const Value& section, std::string_view owner) {
   if (section.is(Value::Kind::scalar) || section.is(Value::Kind::list)) {
@@ -123,6 +126,14 @@ std::string document_fields(const Fields& fields) {
   return table;
 }
 
+Form form_of(const Fields& fields) {
+  Form form{Form::Kind::section};
+  for (const auto& [name, codec, meaning, required] : fields) {
+    form.keys.push_back({name, codec.expected, meaning, required, codec.write(), codec.form()});
+  }
+  return form;
+}
+
 Quantity read_quantity(const Value& value, std::string_view expected) {
   std::string digits = value.text;
   std::erase(digits, '_');
@@ -147,7 +158,8 @@ Codec number(double& target, double least, double most) {
   return {
       expected,
       [=, &target](const Value& value) { target = read_number(value, least, top, expected); },
-      [least, &target] { return target < least ? Value{} : Value::scalar(format_number(target)); }};
+      [least, &target] { return target < least ? Value{} : Value::scalar(format_number(target)); },
+      plain(Form::Kind::number, least, most)};
 }
 
 Codec flag(bool& target) {
@@ -159,7 +171,7 @@ Codec flag(bool& target) {
               value.reject("true or false");
             }
           },
-          [&target] { return Value::scalar(target ? "true" : "false"); }};
+          [&target] { return Value::scalar(target ? "true" : "false"); }, plain(Form::Kind::flag)};
 }
 
 Codec text(std::string& target) {
@@ -168,7 +180,8 @@ Codec text(std::string& target) {
             if (value.text.empty()) value.reject("text");
             target = value.text;
           },
-          [&target] { return target.empty() ? Value{} : Value::scalar(target); }};
+          [&target] { return target.empty() ? Value{} : Value::scalar(target); },
+          plain(Form::Kind::text)};
 }
 
 Codec extent(Extent& target, int least, int most) {
@@ -185,7 +198,8 @@ Codec extent(Extent& target, int least, int most) {
           [=, &target] {
             if (target.height == target.width) return height.write();
             return Value::list({height.write(), width.write()});
-          }};
+          },
+          [side = height.form] { return Form{.kind = Form::Kind::list, .item = {side()}}; }};
 }
 
 Codec duration(double& seconds) {
@@ -202,7 +216,8 @@ Codec duration(double& seconds) {
             const bool minutes = std::fmod(seconds, 60) == 0;
             return Value::scalar(minutes ? fmt::format("{}m", seconds / 60)
                                          : fmt::format("{}s", seconds));
-          }};
+          },
+          plain(Form::Kind::text)};
 }
 
 Codec verbatim(Value& target, std::string expected) {
@@ -212,7 +227,7 @@ Codec verbatim(Value& target, std::string expected) {
 
 Codec section(const Fields& fields, const std::string& owner) {
   return {"a section", [=](const Value& value) { read_fields(fields, value, owner); },
-          [=] { return write_fields(fields); }};
+          [=] { return write_fields(fields); }, [=] { return form_of(fields); }};
 }
 
 Codec switchable(bool& enabled, const Fields& fields, const std::string& owner) {
@@ -222,7 +237,8 @@ Codec switchable(bool& enabled, const Fields& fields, const std::string& owner) 
             value.is(Value::Kind::scalar) ? flag(enabled).read(value)
                                           : read_fields(fields, value, owner);
           },
-          [=, &enabled] { return enabled ? write_fields(fields) : flag(enabled).write(); }};
+          [=, &enabled] { return enabled ? write_fields(fields) : flag(enabled).write(); },
+          [=] { return Form{.kind = Form::Kind::switchable, .keys = form_of(fields).keys}; }};
 }
 
 Codec choice(std::vector<std::string> names, std::function<void(int)> set,
@@ -237,7 +253,8 @@ Codec choice(std::vector<std::string> names, std::function<void(int)> set,
             }
             set(static_cast<int>(name - names.begin()));
           },
-          [names, get = std::move(get)] { return Value::scalar(names.at(get())); }};
+          [names, get = std::move(get)] { return Value::scalar(names.at(get())); },
+          [names] { return Form{.kind = Form::Kind::choice, .names = names}; }};
 }
 
 }  // namespace lockstep

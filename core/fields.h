@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <string>
 #include <string_view>
@@ -11,11 +12,46 @@
 
 namespace lockstep {
 
+inline constexpr int no_limit = 2'000'000'000;
+
+/// What a codec takes, as far as a schema can say it.
+struct Form {
+  enum class Kind : std::uint8_t {
+    any,
+    whole,
+    number,
+    flag,
+    text,
+    choice,
+    list,
+    section,
+    switchable
+  };
+  struct Key;
+
+  Kind kind = Kind::any;
+  double least = -no_limit;
+  double most = no_limit;
+  std::vector<std::string> names{};  ///< Of a choice.
+  std::vector<Form> item{};          ///< The one form of a list's items.
+  std::vector<Key> keys{};           ///< Of a section.
+};
+
+struct Form::Key {
+  std::string name;
+  std::string expected;
+  std::string meaning;
+  bool required = false;
+  Value initial;
+  Form form;
+};
+
 /// Moves one setting between a config and the variable that it was made for.
 struct Codec {
   std::string expected;  ///< "a whole number from 1"
   std::function<void(const Value&)> read;
   std::function<Value()> write;  ///< Gives an empty value for a setting that is unset.
+  std::function<Form()> form = [] { return Form{}; };
 };
 
 struct Field {
@@ -41,8 +77,7 @@ void read_field(const Field& field, const Value& section, std::string_view owner
 Value write_fields(const Fields& fields);
 /// A Markdown table of the keys.
 std::string document_fields(const Fields& fields);
-
-inline constexpr int no_limit = 2'000'000'000;
+Form form_of(const Fields& fields);
 
 /// A variable that starts below `least` counts as unset until it is read.
 Codec integer(int& target, int least, int most = no_limit);
@@ -92,8 +127,15 @@ Codec list(std::vector<T>& target, MakeCodec item) {
             Value value = target.empty() ? Value{} : Value::list();
             for (T& element : target) value.items.push_back(item(element).write());
             return value;
+          },
+          [item] {
+            T any{};
+            return Form{.kind = Form::Kind::list, .item = {item(any).form()}};
           }};
 }
+
+/// Other YAML readers take 1e-05 for a string, but not 1.0e-05.
+std::string format_number(double amount);
 
 /// A leading number and the unit after it, in lower case: "10m", "5 epochs".
 struct Quantity {

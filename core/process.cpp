@@ -66,12 +66,15 @@ std::optional<int> reap(pid_t id, int options) {
 
 }  // namespace
 
-std::string shell_quoted(std::string_view word) {
-  const auto plain = [](char letter) {
+bool made_of(std::string_view word, std::string_view marks) {
+  return !word.empty() && std::ranges::all_of(word, [=](char letter) {
     return std::isalnum(static_cast<unsigned char>(letter)) != 0 ||
-           std::string_view("%+,-./:=@_").find(letter) != std::string_view::npos;
-  };
-  if (!word.empty() && std::ranges::all_of(word, plain)) return std::string(word);
+           marks.find(letter) != std::string_view::npos;
+  });
+}
+
+std::string shell_quoted(std::string_view word) {
+  if (made_of(word, "%+,-./:=@_")) return std::string(word);
   std::string quoted = "'";
   for (const char letter : word) {
     quoted += letter;

@@ -12,6 +12,9 @@ namespace lockstep {
 /// A program and its arguments. No shell ever reads them.
 using Command = std::vector<std::string>;
 
+/// Whether `word` has something in it, and only ASCII letters, digits and `marks`.
+bool made_of(std::string_view word, std::string_view marks);
+
 /// For a POSIX shell, which reads back exactly `word`.
 std::string shell_quoted(std::string_view word);
 std::string shell_line(const Command& command);

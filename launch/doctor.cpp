@@ -138,7 +138,10 @@ void run_doctor(const DoctorArguments& arguments, Context context) {
   choice(config.transport, DeviceConfig::transport_names())
       .read(Value::scalar(arguments.collective));
   Watchdog watchdog(context.world, arguments.timeout);
-  context.world.or_abort([&] { Doctor(config, watchdog, context).run(); });
+  context.world.or_abort([&] {
+    Doctor doctor(config, watchdog, context);
+    context.world.or_abort([&] { doctor.run(); });
+  });
 }
 
 }  // namespace lockstep

@@ -101,12 +101,16 @@ Value assemble_config(const Path& path, const std::vector<std::string>& override
   Value root;
   int files = 0;
   lay_over(root, path, files);
+  apply_overrides(root, overrides);
+  return root;
+}
+
+void apply_overrides(Value& root, const std::vector<std::string>& overrides) {
   for (const std::string& argument : overrides) {
     const std::size_t equals = argument.find('=');
     make_way(root, argument.substr(0, equals), argument.substr(equals + 1));
     apply_override(root, argument);
   }
-  return root;
 }
 
 }  // namespace lockstep

@@ -11,5 +11,7 @@ namespace lockstep {
 /// A config file laid over those that it `extends`, and then each `key=value` in turn. Whatever
 /// comes later also removes the earlier keys that it would contradict.
 Value assemble_config(const Path& path, const std::vector<std::string>& overrides);
+/// Only the second part of that.
+void apply_overrides(Value& root, const std::vector<std::string>& overrides);
 
 }  // namespace lockstep

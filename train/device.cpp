@@ -1,7 +1,6 @@
 #include "train/device.h"
 
 #include <algorithm>
-#include <array>
 #include <cstdlib>
 
 #include "cluster/gpus.h"
@@ -26,10 +25,10 @@ std::vector<CoreSet> on_this_node(const CoreSet& own, const World& world) {
   return all;
 }
 
-/// Binds this rank to its part of the cores near its GPU, and gives how many it can keep busy.
-int take_cores(const Topology& topology, const Gpu& gpu, World& world, Console& console) {
+Seat take_cores(const Topology& topology, const Gpu& gpu, World& world, Console& console) {
   const CoreSet bound = topology.bound();
-  const auto warning = starvation(on_this_node(bound, world), topology.allowed());
+  const int allowed = topology.allowed();
+  const auto warning = starvation(on_this_node(bound, world), allowed);
   if (warning && world.launched()) console.warn("{}", *warning);
 
   // A lone process keeps them all: its loader has more to gain from cores than from nearness.
@@ -38,7 +37,7 @@ int take_cores(const Topology& topology, const Gpu& gpu, World& world, Console& 
       on_this_node(narrows ? nearest_cores(bound, topology.near(gpu.pci_address)) : bound, world);
   const CoreSet own = own_cores(neighbours, world.local_rank());
   if (own != bound) topology.bind(own);
-  return core_share(neighbours, world.local_rank(), topology.allowed());
+  return {core_share(neighbours, world.local_rank(), allowed), static_cast<int>(neighbours.size())};
 }
 
 std::string describe_placement(const std::string& own, const World& world) {
@@ -46,21 +45,20 @@ std::string describe_placement(const std::string& own, const World& world) {
   for (int rank = 0; const std::string& place : world.gather(own)) {
     const bool same_host = rank > 0 && world.host(rank) == world.host(rank - 1);
     text += same_host ? ", " : fmt::format("{}  {}: ", rank > 0 ? "\n" : "", world.host(rank));
-    text += fmt::format("rank {} ({})", rank++, place);
+    text += fmt::format("rank {} ({})", world.job_rank(rank++), place);
   }
   return text;
 }
 
 bool uses_gpu(Kind kind, World& world, Console& console) {
   if (kind != Kind::automatic) return kind == Kind::cuda;
-  std::array with_gpu{gpu_present() ? 1.0 : 0.0};
-  world.sum(with_gpu);
-  if (with_gpu[0] > 0 && !built_with_cuda()) {
+  const bool any_gpu = !world.all(!gpu_present());
+  if (any_gpu && !built_with_cuda()) {
     console.warn("this machine has a GPU, but this build has no CUDA backend; using the CPU");
     return false;
   }
   // If only some ranks have one, the others will fail and say so.
-  return with_gpu[0] > 0;
+  return any_gpu;
 }
 
 Device open_cpu(const DeviceConfig& config, bool trains, int cores, World& world) {
@@ -87,6 +85,22 @@ std::pair<int, Gpu> find_gpu(const World& world) {
   }
 }
 
+struct Hardware {
+  bool on_gpu = false;
+  std::unique_ptr<Topology> topology{};
+  int number = 0;  ///< Of the GPU.
+  Gpu gpu{};
+};
+
+Hardware find_hardware(Kind kind, World& world, Console& console) {
+  Hardware found{uses_gpu(kind, world, console)};
+  world.together([&] {
+    found.topology = std::make_unique<Topology>();
+    if (found.on_gpu) std::tie(found.number, found.gpu) = find_gpu(world);
+  });
+  return found;
+}
+
 Device open_gpu(const DeviceConfig& config, bool trains, int gpu, const std::string& uuid,
                 int cores, World& world) {
   const CudaModule& cuda = load_cuda_module();
@@ -110,12 +124,9 @@ Device open_gpu(const DeviceConfig& config, bool trains, int gpu, const std::str
 }
 
 void vet_optimizations(Device& device, Precision precision, World& world, Console& console) {
-  std::array failures{0.0};
-  world.together([&] {
-    failures[0] = optimizations_hold(*device.backend, device.optimize, precision) ? 0 : 1;
-  });
-  world.sum(failures);
-  if (failures[0] == 0) return;
+  bool hold = false;
+  world.together([&] { hold = optimizations_hold(*device.backend, device.optimize, precision); });
+  if (world.all(hold)) return;
   console.warn(
       "on {}, a small network gives other numbers with run.optimize than without, so all of that "
       "is turned off",
@@ -130,21 +141,19 @@ int available_cores() {
   return core_share({topology.bound()}, 0, topology.allowed());
 }
 
+Seat take_seat(Kind kind, World& world, Console& console) {
+  const Hardware hardware = find_hardware(kind, world, console);
+  return take_cores(*hardware.topology, hardware.gpu, world, console);
+}
+
 Device open_device(const DeviceConfig& config, bool trains, World& world, Console& console) {
-  const bool on_gpu = uses_gpu(config.kind, world, console);
-  std::unique_ptr<Topology> topology;
-  int number = 0;
-  Gpu gpu;
-  world.together([&] {
-    topology = std::make_unique<Topology>();
-    if (on_gpu) std::tie(number, gpu) = find_gpu(world);
-  });
-  const int cores = take_cores(*topology, gpu, world, console);
+  const auto [on_gpu, topology, number, gpu] = find_hardware(config.kind, world, console);
+  const Seat seat = config.seat ? *config.seat : take_cores(*topology, gpu, world, console);
   Device device;
   if (on_gpu) {
-    device = open_gpu(config, trains, number, gpu.uuid, cores, world);
+    device = open_gpu(config, trains, number, gpu.uuid, seat.cores, world);
   } else {
-    world.together([&] { device = open_cpu(config, trains, cores, world); });
+    world.together([&] { device = open_cpu(config, trains, seat.cores, world); });
   }
   console.note("Device: {} on {}{}", counted(world.size(), "rank"), device.backend->description(),
                device.reduces() ? ", gradients summed by " + device.transport : "");
@@ -153,9 +162,8 @@ Device open_device(const DeviceConfig& config, bool trains, World& world, Consol
                   on_gpu ? fmt::format("GPU {} at {}, ", number, gpu.pci_address) : "",
                   describe_cores(topology->bound())),
       world);
-  const auto node_ranks = static_cast<int>(world.gather_on_node("").size());
   world.together([&] {
-    device.free_bytes = device.backend->free_bytes().value_or(available_memory(node_ranks));
+    device.free_bytes = device.backend->free_bytes().value_or(available_memory(seat.node_ranks));
     if (const auto shortfall = device.backend->shortfall(config.precision))
       console.warn("{}", *shortfall);
   });

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,12 @@
 #include "train/switches.h"
 
 namespace lockstep {
+
+/// What a rank has of its node.
+struct Seat {
+  int cores = 1;  ///< How many it can keep busy.
+  int node_ranks = 1;
+};
 
 struct DeviceConfig {
   enum class Kind : std::uint8_t { automatic, cpu, cuda };
@@ -23,6 +30,7 @@ struct DeviceConfig {
   int threads = 0;
   Precision precision = Precision::fp32;
   Switches switches;
+  std::optional<Seat> seat{};  ///< For a group, which cannot ask the node's other ranks.
 };
 
 /// What this rank computes on.
@@ -40,6 +48,9 @@ struct Device {
 
 /// How many threads this process can keep busy, if it were the only rank at work.
 int available_cores();
+
+/// Binds each rank of the job to its part of its node's cores, near its GPU. Every rank calls it.
+Seat take_seat(DeviceConfig::Kind kind, World& world, Console& console);
 
 /// Every rank calls it. It prints the choice. `trains` is false for work that sums no gradients.
 Device open_device(const DeviceConfig& config, bool trains, World& world, Console& console);
