@@ -44,6 +44,11 @@ class Dataset::Reader final : public SourceReader {
                       ? "holds bytes, but the first record holds floats"
                       : "holds floats, but the first record holds bytes");
     }
+    if (std::ssize(record.targets) != dataset_.info_.targets) {
+      fail(index,
+           fmt::format("has {}, but the dataset declares {}",
+                       counted(std::ssize(record.targets), "target"), dataset_.info_.targets));
+    }
     return record;
   }
 
@@ -59,7 +64,8 @@ class Dataset::Reader final : public SourceReader {
                         floats ? DataType::float32 : DataType::uint8,
                         floats ? std::as_bytes(values) : std::as_bytes(std::span(datum_.data())),
                         datum_.label(),
-                        datum_.encoded() && !floats};
+                        datum_.encoded() && !floats,
+                        {datum_.targets().data(), static_cast<std::size_t>(datum_.targets_size())}};
     const auto count = static_cast<Index>(record.pixels.size() / size_of(record.type));
     const bool sane =
         datum_.height() > 0 && datum_.width() > 0 && record.shape.extent.area() <= count;
@@ -67,8 +73,11 @@ class Dataset::Reader final : public SourceReader {
       fail(index, fmt::format("declares {}x{}x{} values but holds {}", datum_.channels(),
                               datum_.height(), datum_.width(), count));
     }
-    if (floats && !all_finite(values)) fail(index, "holds a NaN or an infinity");
-    if (datum_.has_checksum() && datum_.checksum() != record.checksum()) {
+    if ((floats && !all_finite(values)) || !all_finite(record.targets)) {
+      fail(index, "holds a NaN or an infinity");
+    }
+    if ((datum_.has_checksum() && datum_.checksum() != record.checksum()) ||
+        (datum_.has_targets_checksum() && datum_.targets_checksum() != record.targets_checksum())) {
       fail(index, "does not match its checksum; the LMDB is damaged, so copy or create it again");
     }
     return record;
@@ -89,6 +98,7 @@ Dataset::Dataset(const Path& path) : database_(path) {
   Reader reader(*this);
   first_ = reader.parse(0);
   first_.pixels = {};
+  first_.targets = {};
   if (!reader.datum().has_info()) {
     info_.order = order_of_caffes(first_, database_.key(0));
     return;
@@ -105,7 +115,10 @@ Dataset::Dataset(const Path& path) : database_(path) {
   info_ = {{info.class_names().begin(), info.class_names().end()},
            info.channel_order() == name_of(ChannelOrder::rgb) ? ChannelOrder::rgb
                                                               : ChannelOrder::unknown,
-           info.largest_label()};
+           info.largest_label(),
+           info.targets(),
+           info.labelled(),
+           {info.columns().begin(), info.columns().end()}};
 }
 
 std::string Dataset::subject(Index index) const {
@@ -121,6 +134,7 @@ std::uint64_t Dataset::fingerprint() const {
   for (Index probe = 0; probe < probes; ++probe) {
     const Record record = reader.read(share_of(size(), probe, probes).begin);
     hash = hash_of(record.pixels, hash_of(std::array{record.label}, hash));
+    if (!record.targets.empty()) hash = hash_of(record.targets, hash);
   }
   return hash;
 }

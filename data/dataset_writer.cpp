@@ -26,6 +26,10 @@ std::string serialize(const Record& record) {
   }
   datum.set_label(record.label);
   datum.set_checksum(record.checksum());
+  if (!record.targets.empty()) {
+    datum.mutable_targets()->Add(record.targets.begin(), record.targets.end());
+    datum.set_targets_checksum(record.targets_checksum());
+  }
   if (record.type == DataType::uint8) {
     datum.set_data(record.pixels.data(), record.pixels.size());
   } else {
@@ -52,7 +56,7 @@ void DatasetWriter::add(const Record& record, std::string_view name) {
   if (size_ == most_records) {
     throw InputError("a dataset holds at most {} records", with_commas(most_records));
   }
-  info_.largest_label = std::max(info_.largest_label, record.label);
+  if (info_.labelled) info_.largest_label = std::max(info_.largest_label, record.label);
   if (size_ == 0) {
     first_key_ = key_of(0, name);
     first_ = serialize(record);
@@ -70,11 +74,15 @@ void DatasetWriter::finish() {
 std::string DatasetWriter::first_with_info(bool finished) const {
   proto::Datum extra;
   proto::DatasetInfo& info = *extra.mutable_info();
-  info.set_version(dataset_version);
+  // A reader of format 1 would take every sample for one of class 0.
+  info.set_version(info_.labelled ? 1 : 2);
   info.set_finished(finished);
   info.set_largest_label(info_.largest_label);
   info.set_channel_order(std::string(name_of(info_.order)));
   for (const std::string& name : info_.class_names) info.add_class_names(name);
+  for (const std::string& name : info_.columns) info.add_columns(name);
+  if (info_.targets > 0) info.set_targets(info_.targets);
+  if (!info_.labelled) info.set_labelled(false);
   // Joining two protobuf messages merges their fields.
   return first_ + extra.SerializeAsString();
 }

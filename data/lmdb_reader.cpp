@@ -3,6 +3,7 @@
 #include <lmdb.h>
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <cstring>
@@ -20,6 +21,14 @@ std::string_view view_of(const MDB_val& value) {
   return {static_cast<const char*>(value.mv_data), value.mv_size};
 }
 
+bool is_leveldb(const Path& folder) {
+  std::error_code error;
+  return std::filesystem::exists(folder / "CURRENT", error) &&
+         std::ranges::any_of(list_folder(folder), [](const Path& file) {
+           return file.filename().native().starts_with("MANIFEST-");
+         });
+}
+
 Path data_file(const Path& path) {
   std::error_code error;
   const auto status = std::filesystem::status(path, error);
@@ -30,6 +39,12 @@ Path data_file(const Path& path) {
   }
   if (!std::filesystem::is_directory(status)) return path;
   if (!std::filesystem::exists(path / "data.mdb", error) && !error) {
+    if (is_leveldb(path)) {
+      throw InputError(
+          "{}: it is a LevelDB, and Lockstep reads only LMDB; make it again with Caffe's converter "
+          "and --backend=lmdb, or from its sources with 'lockstep data create'",
+          path.string());
+    }
     throw InputError("{}: not an LMDB: the folder has no data.mdb", path.string());
   }
   return path / "data.mdb";
@@ -57,7 +72,7 @@ LmdbReader::LmdbReader(const Path& path)
 bool LmdbReader::recognizes(const Path& path) {
   std::error_code error;
   if (std::filesystem::is_directory(path, error))
-    return std::filesystem::exists(path / "data.mdb", error);
+    return std::filesystem::exists(path / "data.mdb", error) || is_leveldb(path);
   std::array<std::uint32_t, 5> head{};  // The magic number follows a page's header.
   return read_at(open_for_reading(path), 0, std::as_writable_bytes(std::span(head))) &&
          head[4] == 0xBEEFC0DE;

@@ -23,6 +23,7 @@ class LmdbReader {
   /// `path` is a folder that holds data.mdb, or a database in a single file.
   explicit LmdbReader(const Path& path);
 
+  /// Also true of a LevelDB, which the constructor then refuses by name.
   static bool recognizes(const Path& path);
 
   const std::string& name() const { return name_; }

@@ -4,8 +4,20 @@
 #include <unordered_map>
 
 #include "core/error.h"
+#include "core/text.h"
 
 namespace lockstep {
+
+void check_columns(const std::vector<std::string>& columns, const std::string& holder,
+                   const std::vector<std::string>& wanted) {
+  const auto [found, expected] = std::ranges::mismatch(columns, wanted, {}, lower_case, lower_case);
+  // Another number of inputs shows in the records' shape.
+  if (found == columns.end() || expected == wanted.end()) return;
+  throw InputError(
+      "{}: its input {} is the column '{}', but the model's is '{}'; create it from a table with "
+      "the training table's columns, in their order",
+      holder, found - columns.begin() + 1, *found, *expected);
+}
 
 std::vector<std::int32_t> renumber_classes(const std::vector<std::string>& names,
                                            const std::string& holder,

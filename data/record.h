@@ -12,8 +12,8 @@
 
 namespace lockstep {
 
-/// The newest dataset format that this build reads, and the one that it writes.
-inline constexpr int dataset_version = 1;
+/// The newest dataset format that this build reads. It writes the oldest that will do.
+inline constexpr int dataset_version = 2;
 
 /// One sample. It does not own its pixels, which are in C, H, W order.
 struct Record {
@@ -25,6 +25,7 @@ struct Record {
   std::span<const float> targets{};  ///< What the outputs should be, if the dataset says.
 
   std::uint32_t checksum() const { return static_cast<std::uint32_t>(hash_of(pixels)); }
+  std::uint32_t targets_checksum() const { return static_cast<std::uint32_t>(hash_of(targets)); }
 };
 
 /// Of three channels.
@@ -44,9 +45,14 @@ struct DatasetInfo {
   std::vector<std::string> class_names{};
   ChannelOrder order = ChannelOrder::unknown;
   std::int32_t largest_label = -1;
-  int targets = 0;       ///< How many each record has.
-  bool labelled = true;  ///< If not, there are only targets, and no classes.
+  int targets = 0;                     ///< How many each record has.
+  bool labelled = true;                ///< If not, there are only targets, and no classes.
+  std::vector<std::string> columns{};  ///< The inputs' names, if a table's header gave them.
 };
+
+/// Throws if the columns of `holder` and those that the model takes both have names, and differ.
+void check_columns(const std::vector<std::string>& columns, const std::string& holder,
+                   const std::vector<std::string>& wanted);
 
 /// The place in `wanted`, the classes of `owner`, of each of `names`, those of `holder`. It is
 /// empty if the labels can stay as they are, and throws if a name has no one place.

@@ -30,6 +30,9 @@ class Source {
   /// What a complaint about a sample starts with: "datasets/train: record 00041877".
   virtual std::string subject(Index index) const = 0;
   virtual std::unique_ptr<SourceReader> reader() const = 0;
+  /// A source whose samples need no preparing may give consecutive ones at once, as rows of a
+  /// batch. Returns whether it did.
+  virtual bool read_rows(Range /*samples*/, std::span<std::byte> /*rows*/) const { return false; }
 };
 
 }  // namespace lockstep

@@ -1,3 +1,5 @@
+#include <fmt/ranges.h>
+
 #include <map>
 #include <nlohmann/json.hpp>
 
@@ -26,12 +28,14 @@ Survey survey_of(const Dataset& dataset, Console& console) {
   Meter meter(console, dataset.size(), "records");
   for (Index i = 0; i < dataset.size(); meter.show(++i)) {
     const Record record = reader->read(i);
-    ++survey.counts[record.label];
+    if (dataset.info().labelled) ++survey.counts[record.label];
     if (i == 0) survey.shape = record.shape;
     if (record.encoded || survey.shape != record.shape) survey.shape.reset();
   }
-  survey.classes =
-      std::max(std::ssize(dataset.info().class_names), Index{survey.counts.rbegin()->first} + 1);
+  if (dataset.info().labelled) {
+    survey.classes =
+        std::max(std::ssize(dataset.info().class_names), Index{survey.counts.rbegin()->first} + 1);
+  }
   survey.type = dataset.type() == DataType::uint8 ? "uint8" : "float32";
   if (dataset.encoded()) survey.type = "encoded";
   return survey;
@@ -45,20 +49,27 @@ void print_json(const Dataset& dataset, const Survey& survey, Console& console) 
   const Json report{
       {"samples", dataset.size()},
       {"classes", survey.classes},
+      {"targets", dataset.info().targets},
       {"shape", shape ? Json{shape->channels, shape->extent.height, shape->extent.width} : Json()},
       {"type", survey.type},
       {"channel_order", name_of(dataset.info().order)},
       {"class_names", dataset.info().class_names},
+      {"columns", dataset.info().columns},
       {"label_counts", nlohmann::json(by_label)},
       {"bytes", dataset.file_bytes()}};
   console.result("{}", report.dump(-1, ' ', false, Json::error_handler_t::replace));
 }
 
 void print_text(const Dataset& dataset, const Survey& survey, Console& console) {
-  console.result("{}: {}, {} classes, {}{}, {}", dataset.name(), counted(dataset.size(), "sample"),
-                 survey.classes, survey.shape ? to_string(*survey.shape) + " " : "", survey.type,
+  const DatasetInfo& info = dataset.info();
+  console.result("{}: {}, {}{}{}{}, {}", dataset.name(), counted(dataset.size(), "sample"),
+                 info.labelled ? fmt::format("{} classes, ", survey.classes) : "",
+                 info.targets > 0 ? counted(info.targets, "target") + ", " : "",
+                 survey.shape ? to_string(*survey.shape) + " " : "", survey.type,
                  format_bytes(dataset.file_bytes()));
-  const std::vector<std::string>& names = dataset.info().class_names;
+  if (!info.columns.empty()) console.result("Columns: {}", fmt::join(info.columns, ", "));
+  if (!info.labelled) return;
+  const std::vector<std::string>& names = info.class_names;
   console.result("{:>6} {:>10}", "Label", "Samples");
   for (const auto& [label, count] : survey.counts) {
     const bool named = label >= 0 && label < std::ssize(names);
