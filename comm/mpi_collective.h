@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "comm/world.h"
+#include "core/stopwatch.h"
 #include "runtime/collective.h"
 
 namespace lockstep {
@@ -24,12 +25,21 @@ class WaitForRanks {
   WaitForRanks() { ++count; }
   WaitForRanks(const WaitForRanks&) = delete;
   WaitForRanks& operator=(const WaitForRanks&) = delete;
-  ~WaitForRanks() { --count; }
+  ~WaitForRanks() {
+    --count;
+    total = total_before_ + watch_.seconds();  // So a wait within this one counts once.
+  }
 
   static bool under_way() { return count > 0; }
+  /// All of this thread's waits.
+  static double seconds() { return total; }
 
  private:
   static inline std::atomic<int> count = 0;
+  static inline thread_local double total = 0;
+
+  double total_before_ = total;
+  Stopwatch watch_;
 };
 
 /// Works on its own copy of `ranks`, so its traffic never meets the caller's.

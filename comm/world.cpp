@@ -124,6 +124,8 @@ std::string World::library() {
   return all.substr(0, all.find_first_of(",\n"));
 }
 
+double World::seconds_waited() { return WaitForRanks::seconds(); }
+
 void World::check_launcher() const {
   // The innermost launcher comes first: mpirun may itself run inside a SLURM step.
   for (const char* name : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {

@@ -43,6 +43,8 @@ class World {
   std::string identity(int rank) const;
   /// "Open MPI v5.0.8"
   static std::string library();
+  /// How long this thread has spent in exchanges with other ranks, or waiting for them.
+  static double seconds_waited();
 
   /// Throws if the launcher started more tasks than MPI joined, as one from another MPI does.
   void check_launcher() const;
