@@ -28,10 +28,11 @@ include(cmake/Dependencies.cmake)
 include(cmake/Cuda.cmake)
 include(cmake/Library.cmake)
 
-foreach(folder core runtime layers comm data cluster formats train launch)
+set(folders core runtime layers comm data cluster formats train launch)
+foreach(folder ${folders})
   add_subdirectory(${folder})
 endforeach()
-install(DIRECTORY configs DESTINATION ${CMAKE_INSTALL_DATADIR}/lockstep)
+include(cmake/Install.cmake)
 
 if(LOCKSTEP_TESTS)
   enable_testing()

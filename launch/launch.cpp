@@ -2,6 +2,7 @@
 
 #include "cluster/supervisor.h"
 #include "launch/commands.h"
+#include "train/config_file.h"
 
 namespace lockstep {
 namespace {
@@ -20,7 +21,7 @@ ExitStatus run_launch(const LaunchArguments& arguments, Context context) {
     throw SharedError(ExitStatus::bad_input,
                       "launch starts the ranks itself; under mpirun or srun, use 'lockstep train'");
   }
-  const Cluster cluster = load_cluster(arguments.cluster);
+  const Cluster cluster = load_cluster(own_or_shipped(arguments.cluster, console));
   // A mistake shows now, and not after a night in the queue.
   const Config config = arguments.config.load(world);
   const Path folder = config.run.dir;

@@ -50,6 +50,9 @@ for command in lockstep mpirun lockstep-gpu-check lockstep-benchmark; do
 done
 cp -r "$root"/{configs,docs,README.md,LICENSE} "$top"
 install -D -m 644 -t "$top/cluster" "$root"/cluster/*.yaml
+# Where the program looks for them.
+mkdir "$runtime/share/lockstep"
+ln -s ../../../{configs,cluster} "$runtime/share/lockstep"
 
 tar -C "$work" --owner=0 --group=0 -c "$name" | xz -T0 -3 >"$out/$name.tar.xz.partial"
 mv "$out/$name.tar.xz"{.partial,}

@@ -97,6 +97,23 @@ void lay_over(Value& root, const Path& path, int& files) {
 
 }  // namespace
 
+Path own_or_shipped(const Path& path, Console& console) {
+  namespace fs = std::filesystem;
+  std::error_code unreadable;
+  if (path.is_absolute() || fs::exists(fs::symlink_status(path, unreadable))) return path;
+  const Path name = path.lexically_normal();
+  if (name.empty() || (*name.begin() != "configs" && *name.begin() != "cluster")) return path;
+  const Path programs = fs::read_symlink("/proc/self/exe", unreadable).parent_path();
+  // In a build folder; and in an installation or a bundle.
+  for (const char* top : {"shipped", LOCKSTEP_SHIPPED_FILES}) {
+    Path copy = fs::canonical(programs / top / name, unreadable);
+    if (unreadable) continue;
+    console.note("There is no {} here; using {}", path.string(), copy.string());
+    return copy;
+  }
+  return path;
+}
+
 Value assemble_config(const Path& path, const std::vector<std::string>& overrides) {
   Value root;
   int files = 0;

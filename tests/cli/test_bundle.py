@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, lockstep
+from helpers import ROOT, lockstep, make_dataset, random_samples
 from machines import Hosts
 
 GLIBC = re.compile(r"(ld-linux.*|lib(c|m|dl|rt|util|pthread|resolv))\.so")
@@ -51,10 +51,15 @@ def test_it_is_small_and_needs_only_glibc(archive, bundle):
     assert list(bundle.glob("runtime/lib/lib[cn][uvc][dbrc]*")) == []
 
 
-@pytest.mark.usefixtures("job")
-def test_it_trains_on_two_ranks(bundle):
-    result = without_checkout(f"{bundle}/bin/mpirun --oversubscribe -n 2 lockstep train job.yaml")
+def test_it_trains_a_shipped_config_on_two_ranks(bundle):
+    make_dataset("digits", *random_samples(64, seed=1, shape=(1, 28, 28), classes=10))
+    lenet = "configs/mnist/lenet.yaml"
+    result = without_checkout(
+        f"{bundle}/bin/mpirun --oversubscribe -n 2 lockstep train {lenet} "
+        "data.train=digits data.test=digits solver.steps=2 run.device=cpu"
+    )
     assert result.returncode == 0, result.stderr
+    assert f"using {bundle}/{lenet}" in result.stderr
     assert "2 ranks on cpu" in result.stderr
 
 

@@ -1,0 +1,7 @@
+cmake_minimum_required(VERSION 3.25)
+project(CustomLayer LANGUAGES CXX)
+
+find_package(Lockstep 0.1 REQUIRED)
+
+add_executable(my-lockstep main.cpp)
+target_link_libraries(my-lockstep PRIVATE lockstep::lockstep)
