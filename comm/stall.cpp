@@ -23,7 +23,9 @@ std::string describe(const Watched& rank, double timeout) {
       silent(rank, timeout)
           ? "stopped answering"
           : fmt::format("is still {}", activities.at(static_cast<int>(rank.vitals.activity)));
-  return fmt::format("{} {} after step {}", rank.identity, state, rank.vitals.step);
+  const Index step = rank.vitals.step;
+  return fmt::format("{} {}{}", rank.identity, state,
+                     step >= 0 ? fmt::format(" after step {}", step) : "");
 }
 
 }  // namespace

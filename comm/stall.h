@@ -13,7 +13,7 @@ enum class Activity : std::uint8_t { starting, reading, computing, evaluating, s
 /// What a rank's watchdog tells rank 0's.
 struct Vitals {
   Index beats = 0;
-  Index step = 0;  ///< How many are done.
+  Index step = 0;  ///< How many are done; below 0 for work that has no steps.
   Activity activity = Activity::starting;
   bool waits_for_others = false;
 };
