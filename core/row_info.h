@@ -13,6 +13,8 @@ struct Placement {
   float left = 0;
   float height = 1;
   float width = 1;  ///< Negative if the input is mirrored; `left` is then its right edge.
+
+  bool operator==(const Placement&) const = default;
 };
 
 /// What the host tells the device about one row of a batch, besides its pixels.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "core/rare_field.h"
 
 namespace lockstep {
 namespace {
@@ -17,7 +18,7 @@ Codec interval(std::vector<double>& target, double least, double most) {
             numbers.read(value);
             if (target.size() != 2 || target[0] > target[1]) value.reject(expected);
           },
-          numbers.write};
+          numbers.write, numbers.form};
 }
 
 }  // namespace
@@ -31,10 +32,18 @@ Fields Framing::fields() {
         sides.read(value);
         if (resize.size() > 2) value.reject(expected);
       },
-      [=, this] { return resize.size() == 1 ? sides.write().items[0] : sides.write(); }};
+      [=, this] { return resize.size() == 1 ? sides.write().items[0] : sides.write(); },
+      sides.form};
   return {
       optional("resize", size,
                "Before the crop to `model.input`. If left out, encoded pictures just cover it."),
+      rare("keep_size", flag(keep_size), "false",
+           "Crop pictures as they are, as Caffe does, unless they are too small."),
+      rare("crop_rounding", choice(rounding, {"even", "down"}), "even",
+           "Of a central crop's offset: torchvision's or Caffe's."),
+      rare("test_views", integer(views, 1, 10), "1",
+           "Outside training, 5 averages the probabilities of the centre and the corners, and 10 "
+           "of their mirror images too."),
       optional("interpolation", choice(interpolation, {"bilinear", "bicubic"}),
                "Both are antialiased."),
       optional("channel_order", choice(order, {"auto", "rgb", "bgr"}),
@@ -42,6 +51,10 @@ Fields Framing::fields() {
 }
 
 void Framing::validate(const Shape& input, const std::string& place) const {
+  if (views != 1 && (views % 5 != 0 || input.flat()))
+    throw InputError("{}: data: 'test_views' must be 1, or for pictures 5 or 10", place);
+  if (keep_size && (!resize.empty() || input.flat()))
+    throw InputError("{}: data: 'keep_size' is for pictures, and in place of 'resize'", place);
   if (resize.empty()) return;
   if (input.flat())
     throw InputError("{}: data: 'resize' needs pictures, but model.input is a vector", place);

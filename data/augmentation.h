@@ -12,9 +12,17 @@ namespace lockstep {
 
 /// How a picture of any size becomes a model's input: resized, then cropped about its centre.
 struct Framing {
+  enum class Rounding : std::uint8_t { even, down };
+
   std::vector<int> resize{};  ///< Empty, the shorter side, or height and width.
   Interpolation interpolation = Interpolation::bilinear;
   ChannelOrder order = ChannelOrder::unknown;
+  bool keep_size = false;
+  Rounding rounding = Rounding::even;
+  int views = 1;
+
+  /// Whether raw records may be of another size than the input.
+  bool crops() const { return keep_size || !resize.empty(); }
 
   Fields fields();
   /// `place` is the section's.

@@ -66,8 +66,10 @@ void Loader::fill(SampleMaker& maker, Index pass, int part) const {
   const Shard shard = sampler.shard(pass);
   const std::size_t row_bytes = batch.pixels.size() / batch.rows.size();
   const Range rows = share_of(std::ssize(batch.rows), part, parts_);
-  for (auto row = static_cast<int>(rows.begin); row < rows.end; ++row) {
-    const std::span<std::byte> pixels = batch.pixels.subspan(row * row_bytes, row_bytes);
+  const int per_view = static_cast<int>(batch.rows.size()) / job_.preparation.framing.views;
+  for (auto place = static_cast<int>(rows.begin); place < rows.end; ++place) {
+    const int row = place % per_view;
+    const std::span<std::byte> pixels = batch.pixels.subspan(place * row_bytes, row_bytes);
     if (row < shard.rows && job_.shelf != nullptr) {
       const Index sample = sampler.sample(shard, row);
       batch.rows[row] =
@@ -79,9 +81,11 @@ void Loader::fill(SampleMaker& maker, Index pass, int part) const {
     } else if (row < shard.rows) {
       const Index partner =
           job_.preparation.augmentation.mixes() ? sampler.partner(shard, row) : -1;
-      batch.rows[row] = maker.make(sampler.sample(shard, row), partner, shard.epoch, pixels);
+      batch.rows[place] =
+          maker.make(sampler.sample(shard, row), partner, shard.epoch, pixels, place / per_view);
+      std::ranges::copy(maker.targets(), batch.targets.data() + row * maker.targets().size());
     } else {
-      batch.rows[row] = {};
+      batch.rows[place] = {};
       if (!batch.cuts.empty()) batch.cuts[row] = {};
       std::ranges::fill(pixels, std::byte{0});
     }

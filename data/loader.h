@@ -19,6 +19,7 @@ struct BatchMemory {
   std::span<RowInfo> rows;
   std::span<std::byte> pixels;
   std::span<PictureCut> cuts{};  ///< If there are any, the device makes the rows.
+  std::span<float> targets{};
 };
 
 /// Reads batches ahead of their use, into a ring of the caller's memory.

@@ -49,9 +49,9 @@ AxisCut axis_cut(Range bounds, Range size, Range window) {
 }
 
 /// The picture's size once resized. It grows further if it would not cover the input.
-Box covering_size(Extent picture, Extent input, const std::vector<int>& resize) {
-  if (!resize.empty()) {
-    const Box size = resized_size(picture, resize);
+Box covering_size(Extent picture, Extent input, const Framing& framing) {
+  if (framing.crops()) {
+    const Box size = framing.keep_size ? Box::of(picture) : resized_size(picture, framing.resize);
     if (size.rows.end >= input.height && size.columns.end >= input.width) return size;
   }
   return {{0, std::max<Index>(input.height, Index{input.width} * picture.height / picture.width)},
@@ -61,7 +61,7 @@ Box covering_size(Extent picture, Extent input, const std::vector<int>& resize) 
 /// What keeps a record from feeding the model, or nothing.
 std::string misfit(const Record& record, const Preparation& preparation) {
   const Shape& input = preparation.input;
-  const bool resizes = !preparation.framing.resize.empty();
+  const bool resizes = preparation.framing.crops();
   const auto shapes = [&](std::string_view cure) {
     return fmt::format("is {}, but model.input is {}{}",
                        record.encoded ? "an encoded picture" : to_string(record.shape),
@@ -99,18 +99,42 @@ Record SampleMaker::read(Index sample) {
   if (record.label >= 0 && record.label < std::ssize(rule.renumbered)) {
     record.label = rule.renumbered[record.label];
   }
-  if (record.label < 0 || record.label >= rule.classes) {
+  if (rule.by_targets) take_targets(sample, record);
+  // A single output tells two classes apart.
+  if (record.label < 0 || record.label >= std::max(rule.classes, rule.by_targets ? 2 : 1)) {
     throw InputError("{} has label {}, but '{}' has {} (labels 0-{})", source_.subject(sample),
                      record.label, rule.layer, counted(rule.classes, "output"), rule.classes - 1);
   }
   return record;
 }
 
+void SampleMaker::take_targets(Index sample, Record& record) {
+  const LabelRule& rule = *preparation_.labels;
+  label_target_ = static_cast<float>(record.label);
+  targets_ =
+      std::ssize(record.targets) == rule.classes ? record.targets : std::span(&label_target_, 1);
+  if (std::ssize(targets_) != rule.classes) {
+    throw InputError("{} has {}, but '{}' has {}", source_.subject(sample),
+                     counted(std::ssize(record.targets), "target"), rule.layer,
+                     counted(rule.classes, "output"));
+  }
+  for (const float target : targets_) {
+    if (rule.probabilities && (target < 0 || target > 1)) {
+      throw InputError(
+          "{} has a target of {}, but binary_cross_entropy needs 0 to 1; use the loss mse",
+          source_.subject(sample), target);
+    }
+  }
+  if (!rule.labelled) record.label = 0;
+}
+
 Draws SampleMaker::draws(std::string_view purpose, Index sample, Index epoch) const {
   return Draws(preparation_.random.child(epoch).child(sample).child(purpose));
 }
 
-RowInfo SampleMaker::make(Index sample, Index partner, Index epoch, std::span<std::byte> out) {
+RowInfo SampleMaker::make(Index sample, Index partner, Index epoch, std::span<std::byte> out,
+                          int view) {
+  view_ = view;
   auto* bytes = reinterpret_cast<std::uint8_t*>(out.data());
   if (!augmentation_.mixes()) return make_unmixed(sample, epoch, bytes);
 
@@ -157,8 +181,8 @@ const SampleMaker::Unmixed& SampleMaker::unmixed(Index wanted, Index epoch, Inde
 RowInfo SampleMaker::make_unmixed(Index sample, Index epoch, std::uint8_t* out) {
   const Record record = read(sample);
   RowInfo info{record.label};
-  const bool reframed = !preparation_.framing.resize.empty() || augmentation_.crop ||
-                        augmentation_.resized_crop.enabled;
+  const bool reframed =
+      preparation_.framing.crops() || augmentation_.crop || augmentation_.resized_crop.enabled;
   if (record.encoded || (reframed && record.type == DataType::uint8)) {
     try {
       info.placement = frame(record, draws("frame", sample, epoch), out);
@@ -175,6 +199,9 @@ RowInfo SampleMaker::make_unmixed(Index sample, Index epoch, std::uint8_t* out) 
     std::swap_ranges(out, out + plane, out + 2 * plane);
   }
   if (flips(sample, epoch, info.placement)) {
+    if (record.type != DataType::uint8)
+      throw InputError("{} holds floats, but data.test_views works on bytes",
+                       source_.subject(sample));
     for_each_run(input_, Box::of(input_.extent), [&](Index /*channel*/, Index at, Index count) {
       mirror(out + at, out + at + count);
     });
@@ -194,7 +221,7 @@ RowInfo SampleMaker::make_unmixed(Index sample, Index epoch, std::uint8_t* out) 
 }
 
 bool SampleMaker::flips(Index sample, Index epoch, Placement& placement) const {
-  if (!augmentation_.flip || !draws("flip", sample, epoch).chance(0.5)) return false;
+  if (view_ < 5 && (!augmentation_.flip || !draws("flip", sample, epoch).chance(0.5))) return false;
   placement.left += std::exchange(placement.width, -placement.width);
   return true;
 }
@@ -242,17 +269,22 @@ SampleMaker::Frame SampleMaker::choose_frame(Extent picture, Draws draws) const 
     return {box, Box::of(input_.extent), Box::of(input_.extent),
             placement_of(box, Box::of(picture))};
   }
-  const Box size = covering_size(picture, input_.extent, preparation_.framing.resize);
+  const Box size = covering_size(picture, input_.extent, preparation_.framing);
   const Index padding = augmentation_.crop ? augmentation_.padding : 0;
-  const auto along = [&](Range all, Index wanted) {
+  const auto along = [&](Range all, Index wanted, bool far_corner) {
     const Index spare = all.size() - wanted;
-    // A half goes to the even side, as in torchvision.
-    const Index start = augmentation_.crop ? draws.up_to(spare + 2 * padding) - padding
-                                           : std::llrint(static_cast<double>(spare) / 2);
+    Index start = spare / 2;
+    if (augmentation_.crop) {
+      start = draws.up_to(spare + 2 * padding) - padding;
+    } else if (view_ % 5 != 0) {
+      start = far_corner ? spare : 0;
+    } else if (preparation_.framing.rounding == Framing::Rounding::even) {
+      start = std::llrint(static_cast<double>(spare) / 2);
+    }
     return Range{start, start + wanted};
   };
-  const Box window{along(size.rows, input_.extent.height),
-                   along(size.columns, input_.extent.width)};
+  const Box window{along(size.rows, input_.extent.height, view_ % 5 > 2),
+                   along(size.columns, input_.extent.width, view_ % 5 % 2 == 0)};
   return {Box::of(picture), size, window, placement_of(window, size)};
 }
 

@@ -21,6 +21,10 @@ struct LabelRule {
   std::string layer;
   /// The model's number for each of a dataset's labels; empty if they are the same.
   std::vector<std::int32_t> renumbered{};
+  /// The loss takes a number for each output: a record's targets, or else its label.
+  bool by_targets = false;
+  bool probabilities = false;  ///< Those must lie from 0 to 1.
+  bool labelled = true;        ///< The labels stand for classes.
 };
 
 /// All that turns a record into a row of a batch.
@@ -31,6 +35,8 @@ struct Preparation {
   Augmentation augmentation{};
   std::vector<std::uint8_t> mean_color{};  ///< What erasing leaves, per channel.
   Random random = Random();
+
+  bool by_targets() const { return labels && labels->by_targets; }
 };
 
 /// Where the pictures lie of a source that a device holds whole.
@@ -54,7 +60,10 @@ class SampleMaker {
   /// Throws if the sample does not suit the model, as far as that shows without decoding it.
   Record read(Index sample);
   /// `partner` is the sample that mixup or cutmix may blend in, or -1.
-  RowInfo make(Index sample, Index partner, Index epoch, std::span<std::byte> out);
+  RowInfo make(Index sample, Index partner, Index epoch, std::span<std::byte> out, int view = 0);
+
+  /// Of the sample that was last read, if the labels are by_targets.
+  std::span<const float> targets() const { return targets_; }
 
   // These leave the work to a device. They suit an augmentation that only moves pixels.
   RowInfo describe(Index sample, Index epoch, const Shelf::Picture& picture, PictureCut& cut) const;
@@ -76,6 +85,7 @@ class SampleMaker {
     std::vector<std::uint8_t> pixels;
   };
 
+  void take_targets(Index sample, Record& record);
   Frame choose_frame(Extent picture, Draws draws) const;
   bool flips(Index sample, Index epoch, Placement& placement) const;
   Draws draws(std::string_view purpose, Index sample, Index epoch) const;
@@ -93,6 +103,9 @@ class SampleMaker {
   Cutter cutter_;
   std::vector<std::uint8_t> whole_;
   std::array<Unmixed, 2> pair_;
+  int view_ = 0;  ///< The centre, four corners, and then the same mirrored.
+  float label_target_ = 0;
+  std::span<const float> targets_;
 };
 
 }  // namespace lockstep

@@ -99,7 +99,9 @@ Measurement time_loader(Config& config, const Device& device, double seconds, Co
                         device.workers(config.data.workers)};
   const HostBatches batches(
       *device.backend,
-      build_network(config.model.graph, {job.sampler.capacity(), datasets.type()}));
+      build_network(config.model.graph, {.batch = job.sampler.capacity(),
+                                         .source = datasets.type(),
+                                         .targets = datasets.training.by_targets()}));
   Loader loader(job, {0, std::numeric_limits<Index>::max()}, batches.slots());
   return measure(seconds, job.sampler, context.world, [&](Index pass) {
     context.world.together([&] { loader.wait(pass); });

@@ -51,7 +51,7 @@ void run_check(const ConfigArguments& arguments, Context context) {
   print_layers(config.model.graph,
                sampler.capacity() * size_of(activation_type(config.run.device.precision)), console);
   // A check is to be quick.
-  device.optimize.autotune = device.optimize.epilogue = device.optimize.conv_moments = false;
+  device.optimize.time_nothing();
   const Footprint memory = plan_training(config, sampler, choose_supply(datasets, device, world),
                                          world.size() > 1, device, world)
                                .planned.footprint;

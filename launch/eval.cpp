@@ -24,10 +24,8 @@ void run_eval(const EvalArguments& arguments, Context context) {
   const Tally tally = inference.score([&](Index done) { meter.show(done); });
 
   if (arguments.json) {
-    const nlohmann::ordered_json report{{"samples", tally.count()},
-                                        {"loss", tally.loss()},
-                                        {"top1", tally.top1()},
-                                        {"top5", tally.top5()}};
+    nlohmann::ordered_json report{{"samples", tally.count()}, {"loss", tally.loss()}};
+    if (tally.labelled) report.update({{"top1", tally.top1()}, {"top5", tally.top5()}});
     console.result("{}", report.dump());
   } else {
     console.result("{}", to_string(tally));

@@ -1,4 +1,5 @@
 #include "core/error.h"
+#include "core/rare_field.h"
 #include "layers/registry.h"
 
 namespace lockstep {
@@ -11,6 +12,8 @@ class BatchNorm final : public Layer {
         optional("eps", number(epsilon_, 0), "Added to the variance."),
         optional("momentum", number(momentum_, 0, 1),
                  "The share of the running statistics that each step replaces."),
+        rare("debiased", flag(debiased_), "false",
+             "The running statistics owe nothing to their starting values, as in Caffe."),
         optional("affine", flag(affine_), "Whether to learn a weight and a bias per channel."),
         optional("weight_init", number(weight_init_, -no_limit), "Where the weights start."),
         optional("sync", flag(sync_), "Normalise over all ranks' samples, not each rank's own.")};
@@ -22,6 +25,7 @@ class BatchNorm final : public Layer {
     const auto tensor = [&](const char* name, double start, double momentum = -1) {
       Parameter parameter = Parameter::per_channel(name, output.channels, Init::constant(start));
       parameter.momentum = momentum;
+      parameter.debiased = debiased_;
       return parameter;
     };
     std::vector all{tensor("running_mean", 0, momentum_), tensor("running_var", 1, momentum_)};
@@ -128,6 +132,7 @@ class BatchNorm final : public Layer {
   bool affine_ = true;
   double weight_init_ = 1;
   bool sync_ = false;
+  bool debiased_ = false;
 };
 
 }  // namespace

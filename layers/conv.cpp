@@ -1,6 +1,7 @@
 #include "core/error.h"
 #include "layers/registry.h"
 #include "layers/sliding.h"
+#include "layers/unfolder.h"
 
 namespace lockstep {
 namespace {
@@ -8,14 +9,10 @@ namespace {
 class Conv final : public Layer {
  public:
   Fields fields() override {
-    constexpr int most = Sliding::largest;
-    return Fields{
-               required("channels", integer(channels_, 1), "Output channels."),
-               required("kernel", extent(sliding_.kernel, 1, most), "The filter's size."),
-               optional("stride", extent(sliding_.stride, 1, most),
-                        "The distance between windows."),
-               optional("padding", extent(sliding_.padding, 0, most), "Zeros added on each side."),
-               optional("dilation", extent(sliding_.dilation, 1, most),
+    return Fields{required("channels", integer(channels_, 1), "Output channels.")} +
+           sliding_.filter_fields() +
+           Fields{
+               optional("dilation", extent(sliding_.dilation, 1, Sliding::largest),
                         "The distance between taps."),
                optional("groups", integer(groups_, 1), "Separate groups of channels."),
            } +
@@ -29,13 +26,21 @@ class Conv final : public Layer {
                        groups_, in_channels_, channels_);
     }
     window_ = sliding_.over(inputs[0]);
+    // The libraries pad both sides alike, so a window that hangs over the end needs a larger input.
+    for (Axis* axis : {&window_.y, &window_.x}) {
+      const Index needed = axis->start(axis->output - 1) + axis->reach() - axis->padding;
+      axis->input = static_cast<int>(std::max<Index>(axis->input, needed));
+      axis->output = static_cast<int>(
+          (axis->input + Index{2} * axis->padding - axis->reach()) / axis->stride + 1);
+    }
+    growth_ = Unfolder::fitting(inputs[0], {in_channels_, window_.input()});
     return {channels_, window_.output()};
   }
 
   std::vector<Parameter> parameters(const Shape& /*output*/) const override {
     const Shape row = filter();
-    return weights_.parameters({channels_, row.channels, row.extent.height, row.extent.width}, row,
-                               row.extent.area());
+    return weights_.parameters({channels_}, {row.channels, row.extent.height, row.extent.width},
+                               row, row.extent.area());
   }
 
   double multiply_adds() const override {
@@ -45,7 +50,8 @@ class Conv final : public Layer {
   bool can_absorb_relu() const override { return true; }
 
   View forward(Pass& pass) const override {
-    View x = pass.inputs[0];
+    View x = growth_.forward(pass, pass.inputs[0]);
+    pass.saved = {x};
     View weight = pass.weight_operand;
     if (pads(pass)) {
       pass.saved = {x = padded(pass, x)};
@@ -63,12 +69,14 @@ class Conv final : public Layer {
       pass.emit_aside(ConvBackwardWeights{geometry(pass), pass.saved[0], dy, wide});
       pass.emit_aside(Pad{wide.count() / padded_channels, wide, pass.gradients[0]});
     } else if (pass.learns) {
-      pass.emit_aside(ConvBackwardWeights{geometry(pass), pass.inputs[0], dy, pass.gradients[0]});
+      // The input may have been made again since forward.
+      const View x = growth_.changes_nothing() ? pass.inputs[0] : pass.saved[0];
+      pass.emit_aside(ConvBackwardWeights{geometry(pass), x, dy, pass.gradients[0]});
     }
     if (!pass.needs_input_gradient) return {};
-    const View dx = pass.new_like(pass.inputs[0]);
+    const View dx = pass.new_like(pass.saved[0]);
     pass.emit(ConvBackwardData{geometry(pass), dy, pass.weight_operand, dx});
-    return {dx};
+    return {growth_.backward(pass, dx)};
   }
 
  private:
@@ -105,6 +113,7 @@ class Conv final : public Layer {
   Weights weights_;
   int in_channels_ = 0;
   Window window_;
+  Unfolder growth_;
 };
 
 }  // namespace

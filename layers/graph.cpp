@@ -39,9 +39,13 @@ Index Node::learned_count() const {
   return count;
 }
 
-Graph::Graph(const Shape& input, const Architecture& architecture, const Value& freeze) {
+Graph::Graph(const Shape& input, const Architecture& architecture, const Value& freeze,
+             const Objective& objective)
+    : loss_(objective.loss) {
   nodes_.push_back({"input", "input", "the model's input", nullptr, {}, 0, input, {}});
   for (const Value& entry : flatten_layers(architecture).items) add(entry);
+  score(static_cast<int>(nodes_.size()) - 1, objective.weight);
+  for (const auto& auxiliary : objective.auxiliary) add_auxiliary(auxiliary, objective.weight);
   check_ends();
   for (const Value& pattern : freeze.is(Value::Kind::scalar) ? std::vector{freeze} : freeze.items) {
     freeze_matching(pattern);
@@ -93,16 +97,9 @@ void Graph::connect(Node& node, Layer& layer, const std::vector<std::string>& fr
   }
   std::vector<Shape> shapes;
   for (const std::string& name : from) {
-    const auto source = std::ranges::find(nodes_, name, &Node::name);
-    if (source == nodes_.end()) {
-      std::vector<std::string> names(nodes_.size());
-      std::ranges::transform(nodes_, names.begin(), &Node::name);
-      throw InputError("'from' names '{}', which is not an earlier layer{}", name,
-                       suggest(name, names));
-    }
-    ++source->readers;
-    node.inputs.push_back(static_cast<int>(source - nodes_.begin()));
-    shapes.push_back(source->shape);
+    Node& source = nodes_[node.inputs.emplace_back(node_named(name))];
+    ++source.readers;
+    shapes.push_back(source.shape);
   }
   node.shape = layer.connect(shapes);
   check_size("its output", 1, node.shape);
@@ -110,6 +107,34 @@ void Graph::connect(Node& node, Layer& layer, const std::vector<std::string>& fr
   for (Parameter& parameter : node.parameters) {
     check_size("its " + parameter.name, parameter.rows, parameter.row);
     parameter.name = node.name + "." + parameter.name;
+  }
+}
+
+int Graph::node_named(const std::string& name) const {
+  const auto found = std::ranges::find(nodes_, name, &Node::name);
+  if (found != nodes_.end()) return static_cast<int>(found - nodes_.begin());
+  std::vector<std::string> names(nodes_.size());
+  std::ranges::transform(nodes_, names.begin(), &Node::name);
+  throw InputError("'from' names '{}', which is not an earlier layer{}", name,
+                   suggest(name, names));
+}
+
+void Graph::score(int node, double weight) {
+  const Node& last = nodes_[node];
+  scored_.push_back({last.layer && last.layer->is_part_of(loss_) ? last.inputs[0] : node, weight});
+}
+
+void Graph::add_auxiliary(const Objective::Auxiliary& auxiliary, double weight) {
+  try {
+    const int node = node_named(auxiliary.from);
+    if (nodes_[node].shape != output().shape) {
+      throw InputError("'{}' gives {}, but the last layer gives {}", auxiliary.from,
+                       to_string(nodes_[node].shape), to_string(output().shape));
+    }
+    ++nodes_[node].readers;
+    score(node, weight * auxiliary.weight);
+  } catch (const InputError& error) {
+    throw InputError("{}: model.auxiliary_losses: {}", auxiliary.place, error.what());
   }
 }
 

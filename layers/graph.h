@@ -24,17 +24,41 @@ struct Node {
   Index learned_count() const;
 };
 
+/// What training makes small.
+struct Objective {
+  struct Auxiliary {
+    std::string from;
+    double weight = 1;
+    std::string place;
+  };
+
+  Loss loss = Loss::softmax_cross_entropy;
+  double weight = 1;
+  std::vector<Auxiliary> auxiliary{};
+};
+
+/// A node that a loss reads.
+struct Scored {
+  int node;
+  double weight;
+};
+
 /// A model's layers, connected and with their shapes known. Node 0 is the input, every node comes
-/// after those it reads, and the last one gives the class scores.
+/// after those it reads, and the last one gives the output.
 class Graph {
  public:
   Graph() = default;
   /// `freeze` holds patterns of the layers whose tensors stay as they are.
-  Graph(const Shape& input, const Architecture& architecture, const Value& freeze = {});
+  Graph(const Shape& input, const Architecture& architecture, const Value& freeze = {},
+        const Objective& objective = {});
 
   const std::vector<Node>& nodes() const { return nodes_; }
   const Shape& input() const { return nodes_.front().shape; }
   const Node& output() const { return nodes_.back(); }
+
+  Loss loss() const { return loss_; }
+  /// The main loss's first, and then the auxiliary ones.
+  const std::vector<Scored>& scored() const { return scored_; }
 
   /// The last layer of products, which sets the number of classes.
   const Node& head() const;
@@ -54,11 +78,16 @@ class Graph {
   void freeze_matching(const Value& pattern);
   void connect(Node& node, Layer& layer, const std::vector<std::string>& from);
   void check_ends() const;
+  int node_named(const std::string& name) const;
+  void score(int node, double weight);
+  void add_auxiliary(const Objective::Auxiliary& auxiliary, double weight);
   void lay_out_parameters();
 
   std::vector<Node> nodes_;
   Value resolved_ = Value::list();
   Index arena_size_ = 0;
+  Loss loss_ = Loss::softmax_cross_entropy;
+  std::vector<Scored> scored_;
 };
 
 }  // namespace lockstep

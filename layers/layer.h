@@ -101,6 +101,8 @@ class Layer {
   virtual double dx_density(double /*dy_density*/) const { return 1; }
   virtual bool is_relu() const { return false; }
   virtual bool is_sum() const { return false; }
+  /// Whether the loss does this layer's work itself, and so reads its input.
+  virtual bool is_part_of(Loss /*loss*/) const { return false; }
   virtual bool can_absorb_relu() const { return false; }
   /// See Pass::gates.
   virtual bool can_gate(const Pass& /*pass*/) const { return false; }

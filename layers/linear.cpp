@@ -16,7 +16,7 @@ class Linear final : public Layer {
   }
 
   std::vector<Parameter> parameters(const Shape& /*output*/) const override {
-    return weights_.parameters({units_, input_.size()}, input_, 1);
+    return weights_.parameters({units_}, {input_.size()}, input_, 1);
   }
 
   double multiply_adds() const override { return static_cast<double>(input_.size()) * units_; }

@@ -1,3 +1,4 @@
+#include "core/rare_field.h"
 #include "layers/registry.h"
 
 namespace lockstep {
@@ -6,10 +7,12 @@ namespace {
 class Lrn final : public Layer {
  public:
   Fields fields() override {
-    return {optional("size", integer(size_, 1, 1024), "The channels in a window."),
-            optional("alpha", number(alpha_, 0), "Multiplies the window's mean square."),
-            optional("beta", number(beta_, 0), "y = x (k + alpha × mean square)^-beta"),
-            optional("k", number(k_, 1e-12), "Keeps the divisor from zero.")};
+    return {
+        optional("size", integer(size_, 1, 1024), "The channels in a window, or its side."),
+        rare("within_channel", flag(within_), "false", "The window is a square in one channel."),
+        optional("alpha", number(alpha_, 0), "Multiplies the window's mean square."),
+        optional("beta", number(beta_, 0), "y = x (k + alpha × mean square)^-beta"),
+        optional("k", number(k_, 1e-12), "Keeps the divisor from zero.")};
   }
 
   Shape connect(const std::vector<Shape>& inputs) override { return inputs[0]; }
@@ -20,7 +23,8 @@ class Lrn final : public Layer {
  private:
   View normalize(const Pass& pass, View dy) const {
     const ResponseRule rule{size_, static_cast<float>(alpha_), static_cast<float>(beta_),
-                            static_cast<float>(k_)};
+                            static_cast<float>(k_),
+                            within_ ? pass.output_shape.extent : Extent{0, 0}};
     const View out = pass.new_output();
     pass.emit(ResponseNorm{rule, pass.output_shape.channels, pass.inputs[0], dy, out});
     return out;
@@ -30,6 +34,7 @@ class Lrn final : public Layer {
   double alpha_ = 1e-4;
   double beta_ = 0.75;
   double k_ = 1;
+  bool within_ = false;
 };
 
 }  // namespace

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <ranges>
+#include <span>
+#include <utility>
 
 #include "layers/fusion.h"
 #include "layers/rewrites.h"
@@ -41,12 +43,7 @@ class Builder {
     forward();
     if (optimize_.conv_moments && training_) join_moments(program_);
     if (optimize_.fold_norm && !training_) fold_norms(program_);
-    if (options_.goal == Goal::logits) {
-      program_.instructions.push_back({Cast{passes_.back().output, network_.results}});
-    } else {
-      const View dlogits = loss();
-      if (training_) backward(dlogits);
-    }
+    finish();
     if (optimize_.multi_step && training_ && !options_.accumulate && tiny())
       network_.steps_per_launch = 8;
     return std::move(network_);
@@ -71,9 +68,12 @@ class Builder {
       return View{buffer, start, bytes, type};
     };
     network_.state = next(sizeof(StepState));
-    network_.rows = next(options_.batch * sizeof(RowInfo));
+    network_.rows = next(rows_ * sizeof(RowInfo));
+    network_.views = options_.views;
+    if (options_.targets)
+      network_.targets = next(sizeof(float) * rows_ * graph_.output().shape.channels);
     if (options_.cutting) network_.cuts = next(options_.batch * sizeof(PictureCut));
-    network_.pixels = next(options_.batch * cutting.row_bytes, options_.source);
+    network_.pixels = next(rows_ * cutting.row_bytes, options_.source);
     network_.input = {buffer, 0, program_.buffers[buffer].bytes = end};
     if (cutting.shelf_bytes > 0) network_.shelf = program_.persistent(cutting.shelf_bytes);
   }
@@ -92,7 +92,7 @@ class Builder {
   Pass new_pass(const Node& node) const {
     Pass pass{.program = &program_,
               .layer = node.name,
-              .batch = options_.batch,
+              .batch = rows_,
               .precision = options_.precision,
               .optimize = optimize_,
               .training = training_,
@@ -156,8 +156,7 @@ class Builder {
   void normalize() {
     const auto& [mean, deviation, picture] = options_.normalization;
     passes_[0].output = passes_[0].new_output();
-    Normalize op{options_.batch,         graph_.input(),   pixels(), {},
-                 per_channel(deviation), passes_[0].output};
+    Normalize op{rows_, graph_.input(), pixels(), {}, per_channel(deviation), passes_[0].output};
     if (picture.values.empty()) {
       op.mean = per_channel(mean);
     } else {
@@ -168,9 +167,26 @@ class Builder {
     passes_[0].emit(op);
   }
 
+  std::span<const Scored> losses() const {
+    return std::span(graph_.scored()).first(training_ ? graph_.scored().size() : 1);
+  }
+
+  /// By node, whether the goal depends on it.
+  std::vector<bool> wanted_nodes() const {
+    std::vector<bool> wanted(nodes_.size());
+    wanted.back() = options_.goal == Goal::logits && options_.views == 1;
+    for (const Scored& scored : losses()) wanted[scored.node] = true;
+    for (std::size_t i = nodes_.size(); i-- > 0;) {
+      for (const int input : nodes_[i].inputs) wanted[input] = wanted[input] || wanted[i];
+    }
+    return wanted;
+  }
+
   void forward() {
     normalize();
+    const std::vector<bool> wanted = wanted_nodes();
     for (std::size_t i = 1; i < nodes_.size(); ++i) {
+      if (!wanted[i]) continue;
       Pass& pass = passes_[i];
       for (const int input : roles_[i].inputs) pass.inputs.push_back(passes_[input].output);
       pass.output = roles_[i].absorbed ? pass.inputs[0] : nodes_[i].layer->forward(pass);
@@ -184,16 +200,59 @@ class Builder {
     return y;
   }
 
-  View loss() {
-    const View logits = cast(passes_.back().output, DataType::float32);
-    const View dlogits = training_ ? program_.transient(logits.bytes) : View{};
-    program_.instructions.push_back({SoftmaxCrossEntropy{
-        options_.batch, graph_.output().shape.channels, network_.state, logits, network_.rows,
-        network_.results, dlogits, options_.label_smoothing, network_.solver}});
-    return training_ ? cast(dlogits, passes_.back().output.type) : dlogits;
+  /// In fp32, and a row for each sample.
+  View logits_of(int node) {
+    const View& output = passes_[node].output;
+    if (options_.views == 1) return cast(output, DataType::float32);
+    const View joined = program_.transient(output.count() / options_.views, DataType::float32);
+    program_.instructions.push_back({JoinViews{options_.batch, output, joined}});
+    return joined;
   }
 
-  void backward(View dlogits) {
+  void give_outputs() {
+    const int node = losses()[0].node;
+    const View output = options_.views == 1 ? passes_.back().output : logits_of(node);
+    if (options_.views > 1 && &nodes_[node] != &graph_.output()) {
+      program_.instructions.push_back(
+          {ChannelSoftmax{nodes_[node].shape.channels, output, {}, network_.results}});
+    } else {
+      program_.instructions.push_back({Cast{output, network_.results}});
+    }
+  }
+
+  /// All that comes after the last layer.
+  void finish() {
+    if (options_.goal == Goal::logits) {
+      give_outputs();
+      return;
+    }
+    // For each node, the gradient that each of its readers sends back.
+    std::vector<std::vector<View>> arrivals(nodes_.size());
+    for (bool auxiliary = false; const auto& [node, weight] : losses()) {
+      const View logits = logits_of(node);
+      const LossOperands operands{options_.batch,
+                                  graph_.output().shape.channels,
+                                  network_.state,
+                                  logits,
+                                  network_.rows,
+                                  network_.results,
+                                  training_ ? program_.transient(logits.bytes) : View{},
+                                  options_.label_smoothing,
+                                  network_.solver,
+                                  static_cast<float>(weight),
+                                  std::exchange(auxiliary, true),
+                                  network_.targets};
+      program_.instructions.push_back({graph_.loss() == Loss::softmax_cross_entropy
+                                           ? Op{SoftmaxCrossEntropy{operands}}
+                                           : Op{OutputLoss{operands, graph_.loss()}}});
+      if (!training_) return;
+      arrivals[node].push_back(cast(operands.dlogits, passes_[node].output.type));
+      passes_[node].dy_density = 1;
+    }
+    backward(std::move(arrivals));
+  }
+
+  void backward(std::vector<std::vector<View>> arrivals) {
     std::vector<Index> ends;
     for (const Node& node : std::views::reverse(nodes_)) {
       if (has_gradients(node)) ends.push_back(arena_end(node));
@@ -201,10 +260,6 @@ class Builder {
     network_.buckets = plan_buckets(ends);
     auto bucket = network_.buckets.begin();
 
-    // For each node, the gradient that each of its readers sends back.
-    std::vector<std::vector<View>> arrivals(nodes_.size());
-    arrivals.back().push_back(dlogits);
-    passes_.back().dy_density = 1;
     for (std::size_t i = nodes_.size() - 1; i > 0; --i) {
       const Node& node = nodes_[i];
       Pass& pass = passes_[i];
@@ -212,8 +267,9 @@ class Builder {
         arrivals[roles_[i].inputs[0]] = arrivals[i];
         continue;
       }
-      const std::vector<View> sent =
-          needs_gradient(i) ? backward_of(i, arrivals[i]) : std::vector<View>();
+      const std::vector<View> sent = needs_gradient(i) && !arrivals[i].empty()
+                                         ? backward_of(i, arrivals[i])
+                                         : std::vector<View>();
       for (std::size_t j = 0; j < sent.size(); ++j) {
         arrivals[roles_[i].inputs[j]].push_back(sent[j]);
         passes_[roles_[i].inputs[j]].dy_density += node.layer->dx_density(pass.dy_density);
@@ -277,6 +333,7 @@ class Builder {
   const BuildOptions& options_;
   const Optimizations& optimize_ = options_.optimize;
   bool training_ = options_.goal == Goal::gradients;
+  int rows_ = options_.batch * options_.views;
   Network network_;
   Program& program_ = network_.program;
   View pass_gradients_;

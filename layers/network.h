@@ -39,13 +39,16 @@ struct BuildOptions {
   float label_smoothing = 0;
   Random random = Random();
   std::optional<Cutting> cutting{};
+  bool targets = false;  ///< The rows come with targets, which the loss takes in place of labels.
+  int views =
+      1;  ///< The input has the batch so many times over, and the probabilities are averaged.
 };
 
 /// A graph as a program, with the views that its user needs.
 struct Network {
   Program program;
   View input;  ///< Everything that a pass takes from the host: the slices below.
-  View state, rows, cuts, pixels;
+  View state, rows, cuts, pixels, targets;
   View shelf;
   View output;   ///< Everything that it gives back: the two slices below.
   View solver;   ///< The SolverState.
@@ -58,6 +61,7 @@ struct Network {
   std::vector<std::size_t> summed_after;
   bool accumulates = false;
   int steps_per_launch = 1;
+  int views = 1;
 };
 
 /// Emits forward and the loss; for gradients, also backward and the reductions. The solver's update

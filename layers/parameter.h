@@ -21,14 +21,16 @@ struct Init {
     kaiming_normal,
     kaiming_normal_fan_out,
     normal,
+    uniform,
     zeros,
     constant
   };
 
   Kind kind = Kind::pytorch;
-  double amount = 0;  ///< The deviation of `normal`, or the value of `constant`.
+  double amount = 0;  ///< The deviation of `normal` or `uniform`, or the value of `constant`.
   Index fan_in = 1;
   Index fan_out = 1;
+  double mean = 0;  ///< Of `normal` or `uniform`.
 
   static Init constant(double value) { return {Kind::constant, value}; }
   float draw(Random stream, std::uint32_t element) const;
@@ -43,7 +45,8 @@ struct Parameter {
   Init init{};
   /// Set for a running statistic, which is not learned: the share that each step's value gets.
   double momentum = -1;
-  Index offset = 0;  ///< In the arena, in floats; the graph sets it.
+  bool debiased = false;  ///< The statistic owes nothing to its starting value.
+  Index offset = 0;       ///< In the arena, in floats; the graph sets it.
 
   static Parameter per_channel(std::string name, Index channels, const Init& init) {
     return {std::move(name), {channels}, channels, {1}, init};
@@ -59,10 +62,15 @@ struct Weights {
   Init::Kind init = Init::Kind::pytorch;
   double init_std = -1;
   double bias_init = 0;
+  double init_mean = 0;
+  double bias_init_std = 0;
 
   Fields fields();
-  /// The weight, of which `spread` outputs per row see each input, and the bias if there is one.
-  std::vector<Parameter> parameters(std::vector<Index> dims, const Shape& row, Index spread) const;
+  /// The weight, which is a `row` of `row_dims` for each of `outputs`, and the bias if there is
+  /// one. `spread` outputs per row see each input.
+  std::vector<Parameter> parameters(const std::vector<Index>& outputs,
+                                    const std::vector<Index>& row_dims, const Shape& row,
+                                    Index spread) const;
 };
 
 }  // namespace lockstep

@@ -23,6 +23,9 @@ class Pool final : public Layer {
     if (pool_.kind == Pooling::Kind::average) {
       all.push_back(optional("count_include_pad", flag(pool_.count_padding),
                              "Whether padding counts in the divisor."));
+    } else {
+      all.push_back(optional("padding_end", extent(sliding_.padding_end, 0, most),
+                             "After the last row and column, in place of `padding`."));
     }
     return all;
   }
@@ -37,6 +40,11 @@ class Pool final : public Layer {
     if (2 * sliding_.padding.height > sliding_.kernel.height ||
         2 * sliding_.padding.width > sliding_.kernel.width) {
       throw InputError("its padding is more than half its kernel, so a window could hold no input");
+    }
+    if (sliding_.padding_end.height >= sliding_.kernel.height ||
+        sliding_.padding_end.width >= sliding_.kernel.width) {
+      throw InputError(
+          "'padding_end' must be less than its kernel, or a window could hold no input");
     }
     pool_.channels = inputs[0].channels;
     pool_.window = sliding_.over(inputs[0]);

@@ -33,8 +33,10 @@ std::unique_ptr<Layer> make_concat();
 std::unique_ptr<Layer> make_conv();
 std::unique_ptr<Layer> make_dropout();
 std::unique_ptr<Layer> make_linear();
+std::unique_ptr<Layer> make_local();
 std::unique_ptr<Layer> make_lrn();
 std::unique_ptr<Layer> make_pool(Pooling::Kind kind, bool global);
 std::unique_ptr<Layer> make_scale();
+std::unique_ptr<Layer> make_softmax();
 
 }  // namespace lockstep

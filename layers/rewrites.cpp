@@ -53,7 +53,8 @@ void fold_norms(Program& program) {
     const auto* factors = last_of<NormFactors>(result);
     const auto* conv = last_of<ConvForward>(result, 2);
     if (affine == nullptr || factors == nullptr || conv == nullptr || conv->relu ||
-        conv->residual || affine->x.buffer != conv->y.buffer || readers[conv->y.buffer] != 1 ||
+        conv->residual || conv->conv.out_channels != affine->layout.channels ||
+        affine->x.buffer != conv->y.buffer || readers[conv->y.buffer] != 1 ||
         !program.buffers[conv->weight.buffer].persistent) {
       result.push_back(instruction);
       continue;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/fields.h"
 #include "runtime/math/window.h"
 
 namespace lockstep {
@@ -13,6 +14,10 @@ struct Sliding {
   Extent padding{0, 0};
   Extent dilation{1, 1};
   bool ceil_mode = false;
+  Extent padding_end{-1, -1};  ///< If it is not `padding`.
+
+  /// The keys that conv and local share.
+  Fields filter_fields();
 
   /// Sizes the output as PyTorch does, or throws if the kernel does not fit.
   Window over(const Shape& input) const;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/math/rows.h"
 #include "runtime/ops.h"
 
 // The parts of ops that are too small to vectorise, bound to their memory. Both backends run them.
@@ -93,16 +94,43 @@ inline UpdateArrays update_arrays(const Update& op, const Addresses& at) {
           at.array(op.copy)};
 }
 
-/// What a sample's weight in the loss is multiplied by.
-struct LossWeight {
-  const StepState* state;
-  const SolverState* solver;
+template <class AnyLoss>
+LossWeight loss_weight(const AnyLoss& op, const Addresses& at) {
+  return {at.of<StepState>(op.state), at.of<SolverState>(op.solver), op.weight};
+}
 
-  LossWeight(const SoftmaxCrossEntropy& op, const Addresses& at)
-      : state(at.of<StepState>(op.state)), solver(at.of<SolverState>(op.solver)) {}
+inline RowLoss row_loss(const OutputLoss& op, const Addresses& at) {
+  return {op.loss,
+          op.classes,
+          op.smoothing,
+          op.auxiliary,
+          loss_weight(op, at),
+          at.of(op.logits),
+          at.of(op.targets),
+          at.of<RowInfo>(op.rows),
+          at.of<Score>(op.scores),
+          at.of(op.dlogits)};
+}
 
-  LOCKSTEP_PORTABLE float operator()() const {
-    return state->sample_weight * (solver != nullptr ? solver->loss_scale : 1);
+inline PixelSoftmax pixel_softmax(const ChannelSoftmax& op, const Addresses& at) {
+  return {op.channels, at.array(op.x), at.array(op.dy), at.array(op.out)};
+}
+
+inline ViewMean view_mean(const JoinViews& op, const Addresses& at) {
+  return {op.batch, op.logits.count() / op.joined.count(), op.joined.count() / op.batch,
+          at.array(op.logits), at.of(op.joined)};
+}
+
+inline Unfolding unfolding(const Unfold& op, const Addresses& at) {
+  return {op.window, op.channels, op.kept, op.backward, at.array(op.picture), at.array(op.taps)};
+}
+
+/// Unfold, for one value.
+struct UnfoldedValue {
+  Unfolding all;
+
+  LOCKSTEP_PORTABLE void operator()(Index i) const {
+    all(i / all.run(), {i % all.run(), i % all.run() + 1});
   }
 };
 

@@ -4,6 +4,7 @@
 
 #include "runtime/ops/channel.h"
 #include "runtime/ops/layer.h"
+#include "runtime/ops/loss.h"
 #include "runtime/ops/products.h"
 #include "runtime/ops/solver.h"
 
@@ -13,11 +14,11 @@
 // whole.
 namespace lockstep {
 
-using Op =
-    std::variant<CutPictures, Normalize, Cast, Pad, FoldNorm, PackWeights, ConvForward, ConvMoments,
-                 ConvBackwardData, ConvBackwardWeights, MatMul, ColumnSum, PoolForward,
-                 PoolBackward, Activate, ActivateBackward, Dropout, Add, Concat, ResponseNorm,
-                 ChannelSums, NormFactors, ChannelAffine, NormBackward, SoftmaxCrossEntropy,
-                 Allreduce, Accumulate, TensorNorms, BeginUpdate, Update>;
+using Op = std::variant<CutPictures, Normalize, Cast, Pad, FoldNorm, PackWeights, ConvForward,
+                        ConvMoments, ConvBackwardData, ConvBackwardWeights, MatMul, ColumnSum,
+                        PoolForward, PoolBackward, Activate, ActivateBackward, Dropout, Add, Concat,
+                        ResponseNorm, ChannelSums, NormFactors, ChannelAffine, NormBackward, Unfold,
+                        ChannelSoftmax, JoinViews, SoftmaxCrossEntropy, OutputLoss, Allreduce,
+                        Accumulate, TensorNorms, BeginUpdate, Update>;
 
 }  // namespace lockstep

@@ -20,6 +20,10 @@ struct Optimizations {
   bool epilogue = false;
   bool conv_moments = false;
 
+  /// Whether planning times some ops, to choose how to do them.
+  bool times_choices() const { return autotune || epilogue || conv_moments; }
+  void time_nothing() { autotune = epilogue = conv_moments = false; }
+
   /// The reference that the rest is tested against.
   static constexpr Optimizations none() { return {.fuse = false, .recompute = false}; }
 

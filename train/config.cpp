@@ -3,10 +3,22 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "core/rare_field.h"
 #include "train/config_file.h"
 
 namespace lockstep {
 namespace {
+
+Codec auxiliary_codec(Objective::Auxiliary& auxiliary) {
+  Codec codec = section({required("from", text(auxiliary.from), "A layer shaped like the last."),
+                         optional("weight", number(auxiliary.weight, 0), "Multiplies its loss.")},
+                        "model.auxiliary_losses");
+  codec.read = [&auxiliary, read = codec.read](const Value& value) {
+    read(value);
+    auxiliary.place = value.place;
+  };
+  return codec;
+}
 
 Fields sections(Config& config) {
   const Codec model{"a section", [&config](const Value& value) { config.model.read(value); },
@@ -27,7 +39,12 @@ Fields ModelConfig::fields() {
       optional("defaults", verbatim(architecture.defaults, "a section"),
                "By type of layer, keys for those that leave them out."),
       required("layers", verbatim(architecture.layers, "a list of layers"), "See below."),
-      optional("loss", choice(loss, {"softmax_cross_entropy"}), "Applied to the last layer."),
+      optional("loss", choice(loss, {"softmax_cross_entropy", "mse", "binary_cross_entropy"}),
+               "Applied to the last layer; see [Models](models.md#losses)."),
+      rare("loss_weight", number(loss_weight, 0), "1", "Multiplies the loss."),
+      optional(
+          "auxiliary_losses", list(auxiliary_losses, auxiliary_codec),
+          "While training, adds the same loss on other layers: `[{from: NAME, weight: 0.3}]`."),
       optional("label_smoothing", number(label_smoothing, 0, 1),
                "The share of each training target that is spread over all classes."),
       optional("weights", text(weights), "A safetensors file, or a run folder, to start from."),
@@ -46,14 +63,14 @@ void ModelConfig::read(const Value& section) {
         "values",
         section.find("input")->place, most_values);
   }
-  graph = Graph(shape, architecture, freeze);
+  graph = Graph(shape, architecture, freeze, {loss, loss_weight, auxiliary_losses});
   architecture = {graph.resolved()};
 }
 
 Fields DataConfig::fields() {
   const Codec keys = section(augmentation.fields(), "data.augment");
   const Codec augment{keys.expected, keys.read,
-                      [=, this] { return augmentation.any() ? keys.write() : Value{}; }};
+                      [=, this] { return augmentation.any() ? keys.write() : Value{}; }, keys.form};
   return Fields{optional("train", text(train), "The LMDB to train on."),
                 optional("test", text(test), "The LMDB to evaluate on."),
                 optional("shuffle", flag(shuffle),
@@ -126,6 +143,13 @@ Config read_config(const Value& root) {
   if (const Value* data = root.find("data")) {
     config.data.preprocessing.validate(graph.input(), *data);
     config.data.augmentation.validate(graph.input(), data->place);
+    if (config.data.preprocessing.framing.views > 1 &&
+        graph.loss() != Loss::softmax_cross_entropy) {
+      throw InputError(
+          "{}: data: 'test_views' averages the classes' probabilities, so it needs "
+          "softmax_cross_entropy",
+          data->place);
+    }
   }
   if (config.run.patience > 0 && (config.run.eval_every.amount == 0 || config.data.test.empty())) {
     throw InputError(

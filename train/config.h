@@ -12,12 +12,14 @@
 namespace lockstep {
 
 struct ModelConfig {
-  enum class Loss : std::uint8_t { softmax_cross_entropy, mse, binary_cross_entropy };
+  using Loss = lockstep::Loss;
 
   std::vector<int> input;
   Architecture architecture;  ///< Once read, it is a list of plain layers.
   Loss loss = Loss::softmax_cross_entropy;
   double label_smoothing = 0;
+  double loss_weight = 1;
+  std::vector<Objective::Auxiliary> auxiliary_losses;
   std::string weights;
   Value freeze;
   Graph graph;  ///< Made from the above.

@@ -10,12 +10,6 @@ namespace {
 
 constexpr std::size_t quick_to_scan_bytes = 256 << 20;
 
-bool on_every_rank(bool condition, World& world) {
-  std::array lacking{condition ? 0.0 : 1.0};
-  world.sum(lacking);
-  return lacking[0] == 0;
-}
-
 void check_together(const Config& config, const Datasets& datasets) {
   if (!datasets.train) return;
   const Dataset& train = *datasets.train;
@@ -24,7 +18,8 @@ void check_together(const Config& config, const Datasets& datasets) {
         "{} and {} hold bytes in one and floats in the other, but share data.normalize",
         train.name(), datasets.test->name());
   }
-  if (config.data.drop_last && train.size() < config.solver.batch_size) {
+  if (config.data.drop_last && config.solver.batch_size != SolverConfig::whole_dataset &&
+      train.size() < config.solver.batch_size) {
     throw InputError("{}: its {} fill no batch of {}, and data.drop_last is set", train.name(),
                      counted(train.size(), "record"), config.solver.batch_size);
   }
@@ -39,6 +34,14 @@ void prepare(Config& config, Datasets& datasets) {
     class_names = datasets.train->info().class_names;
     datasets.training = scoring_preparation(graph, preprocessing.framing, *datasets.train, {}, "");
     datasets.training.augmentation = config.data.augmentation;
+    datasets.training.framing.views = 1;
+    if (datasets.training.by_targets() &&
+        (config.data.augmentation.mixes() || config.model.label_smoothing > 0)) {
+      throw InputError(
+          "{}: the loss takes its targets as numbers, so label smoothing, mixup and cutmix do not "
+          "apply",
+          config.data.train);
+    }
     datasets.training.mean_color = preprocessing.mean_color(graph.input().channels);
     datasets.training.random = config.random("augmentation");
   }
@@ -64,19 +67,31 @@ std::unique_ptr<Dataset> open_dataset(const std::string& path, World& world) {
 Preparation scoring_preparation(const Graph& graph, const Framing& framing, const Dataset& dataset,
                                 const std::vector<std::string>& class_names,
                                 const std::string& owner) {
-  return {
-      graph.input(),
-      LabelRule{graph.output().shape.channels, graph.head().name,
-                renumber_classes(dataset.info().class_names, dataset.name(), class_names, owner)},
-      framing};
+  const DatasetInfo& info = dataset.info();
+  LabelRule rule{graph.output().shape.channels, graph.head().name,
+                 renumber_classes(info.class_names, dataset.name(), class_names, owner)};
+  if (graph.loss() == Loss::softmax_cross_entropy) {
+    if (!info.labelled) {
+      throw InputError(
+          "{}: it has numbers to learn, and no classes; set model.loss to mse or "
+          "binary_cross_entropy",
+          dataset.name());
+    }
+  } else {
+    rule.by_targets = !info.labelled || info.targets == rule.classes || rule.classes == 1;
+    rule.probabilities = graph.loss() == Loss::binary_cross_entropy;
+    rule.labelled =
+        info.labelled && (rule.classes > 1 || rule.probabilities || info.largest_label == 1);
+  }
+  return {graph.input(), rule, framing};
 }
 
 void check_records(const Dataset& dataset, const Preparation& preparation, World& world) {
   world.together([&] {
     SampleMaker maker(dataset, preparation);
     maker.read(0);
-    const bool out_of_range =
-        preparation.labels && dataset.info().largest_label >= preparation.labels->classes;
+    const bool out_of_range = preparation.labels && !preparation.by_targets() &&
+                              dataset.info().largest_label >= preparation.labels->classes;
     if (dataset.file_bytes() > quick_to_scan_bytes && !out_of_range) return;
     const Range share = share_of(dataset.size(), world.rank(), world.size());
     for (Index i = share.begin; i < share.end; ++i) maker.read(i);
@@ -90,7 +105,7 @@ Datasets open_datasets(Config& config, bool needed, World& world, Console& conso
   const auto open = [&](const std::string& path) -> std::unique_ptr<Dataset> {
     if (path.empty()) return nullptr;
     std::error_code unreadable;
-    if (!needed && !on_every_rank(std::filesystem::exists(path, unreadable), world)) {
+    if (!needed && !world.all(std::filesystem::exists(path, unreadable))) {
       console.warn("{}: no such dataset yet, so it is not checked", path);
       return nullptr;
     }
@@ -116,9 +131,10 @@ Datasets open_datasets(Config& config, bool needed, World& world, Console& conso
 Supply choose_supply(const Datasets& datasets, const Device& device, World& world) {
   Supply supply{datasets.type()};
   const Preparation& preparation = datasets.training;
+  supply.targets = preparation.by_targets();
   const Augmentation& augmentation = preparation.augmentation;
-  if (!datasets.train || datasets.train->encoded() || supply.source != DataType::uint8 ||
-      !augmentation.only_moves_pixels()) {
+  if (!datasets.train || supply.targets || datasets.train->encoded() ||
+      supply.source != DataType::uint8 || !augmentation.only_moves_pixels()) {
     return supply;
   }
   Cutting cutting{preparation.framing.interpolation,
@@ -131,13 +147,13 @@ Supply choose_supply(const Datasets& datasets, const Device& device, World& worl
       supply.shelf = measure_shelf(*datasets.train, preparation, most);
     }
   });
-  if (!on_every_rank(supply.shelf.has_value(), world)) supply.shelf.reset();
+  if (!world.all(supply.shelf.has_value())) supply.shelf.reset();
 
   if (supply.shelf) {
     cutting.shelf_bytes = supply.shelf->bytes;
     supply.cutting = cutting;
   } else if (device.optimize.device_crop &&
-             (augmentation.resized_crop.enabled || !preparation.framing.resize.empty())) {
+             (augmentation.resized_crop.enabled || preparation.framing.crops())) {
     // Enough for nearly every crop of a picture that was stored a little larger than the input.
     cutting.row_bytes = 2 * preparation.input.size();
     supply.cutting = cutting;
@@ -146,14 +162,21 @@ Supply choose_supply(const Datasets& datasets, const Device& device, World& worl
 }
 
 Sampler training_sampler(const Config& config, const Dataset* dataset, const World& world) {
-  return {.samples = dataset != nullptr ? dataset->size() : config.solver.batch_size,
-          .batch_size = config.solver.batch_size,
-          .rank = world.rank(),
-          .ranks = world.size(),
-          .shuffle = config.data.shuffle,
-          .drop_last = config.data.drop_last,
-          .random = config.random("order"),
-          .most_rows = config.solver.micro_batch_size};
+  Sampler sampler{.samples = dataset != nullptr ? dataset->size() : config.solver.batch_size,
+                  .batch_size = config.solver.batch_size,
+                  .rank = world.rank(),
+                  .ranks = world.size(),
+                  .shuffle = config.data.shuffle,
+                  .drop_last = config.data.drop_last,
+                  .random = config.random("order"),
+                  .most_rows = config.solver.micro_batch_size};
+  if (sampler.batch_size == SolverConfig::whole_dataset) {
+    if (sampler.most_rows == 0) sampler.most_rows = 1024;
+    if (dataset == nullptr) sampler.samples = Index{sampler.most_rows} * world.size();
+    sampler.batch_size = static_cast<int>(sampler.samples);
+    sampler.shuffle = false;
+  }
+  return sampler;
 }
 
 }  // namespace lockstep

@@ -5,14 +5,16 @@
 namespace lockstep {
 
 HostBatches::HostBatches(Backend& backend, const Network& network)
-    : state_offset_(network.state.offset) {
+    : state_offset_(network.state.offset), views_(network.views) {
   for (int i = 0; i < count(network); ++i) {
     std::byte* base = memory_.emplace_back(backend.allocate_host(network.input.bytes)).get();
     slots_.push_back({{reinterpret_cast<RowInfo*>(base + network.rows.offset),
                        network.rows.bytes / sizeof(RowInfo)},
                       {base + network.pixels.offset, network.pixels.bytes},
                       {reinterpret_cast<PictureCut*>(base + network.cuts.offset),
-                       network.cuts.bytes / sizeof(PictureCut)}});
+                       network.cuts.bytes / sizeof(PictureCut)},
+                      {reinterpret_cast<float*>(base + network.targets.offset),
+                       network.targets.bytes / sizeof(float)}});
   }
 }
 
@@ -23,7 +25,7 @@ void HostBatches::submit(Index pass, const Sampler& sampler, double learning_rat
                         static_cast<float>(learning_rate),
                         1.0F / static_cast<float>(shard.global_rows),
                         shard.first_row,
-                        shard.rows,
+                        (views_ - 1) * sampler.capacity() + shard.rows,
                         shard.pass_rows,
                         shard.pass};
   std::byte* base = memory_[pass % memory_.size()].get();

@@ -26,6 +26,7 @@ class HostBatches {
   std::vector<Memory> memory_;
   std::vector<BatchMemory> slots_;
   std::size_t state_offset_;
+  int views_;
 };
 
 /// What one pass gave on this rank. It lasts until the next is submitted.

@@ -1,6 +1,7 @@
 #include "train/inference.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "core/text.h"
 #include "layers/rewrites.h"
@@ -11,6 +12,25 @@ namespace {
 Sampler in_key_order(const Source& source, int rows, const World& world) {
   const auto batch = std::min<Index>({Index{rows} * world.size(), source.size(), no_limit});
   return {source.size(), static_cast<int>(batch), world.rank(), world.size()};
+}
+
+void sum_confusions(Tally& tally, const World& world) {
+  struct Entry {
+    std::int32_t label, guess;
+    Index count;
+  };
+  std::string own;
+  for (const auto& [pair, count] : std::exchange(tally.confusions, {})) {
+    const Entry entry{pair.first, pair.second, count};
+    own.append(reinterpret_cast<const char*>(&entry), sizeof entry);
+  }
+  for (const std::string& part : world.gather(own)) {
+    for (std::size_t at = 0; at < part.size(); at += sizeof(Entry)) {
+      Entry entry{};
+      std::memcpy(&entry, &part[at], sizeof entry);
+      tally.confusions[{entry.label, entry.guess}] += entry.count;
+    }
+  }
 }
 
 PlannedNetwork plan(const Graph& graph, BuildOptions options, Replica* replica, Device& device,
@@ -34,11 +54,18 @@ Inference::Inference(const Graph& graph, const Normalization& normalization, con
                      World& world)
     : backend_(*device.backend),
       world_(world),
-      job_{source, preparation, in_key_order(source, options.rows, world), options.workers},
-      planned_(plan(
-          graph,
-          {job_.sampler.capacity(), source.type(), normalization, options.goal, options.precision},
-          options.replica, device, world)),
+      job_{source, preparation,
+           in_key_order(source, divide_up(options.rows, preparation.framing.views), world),
+           options.workers},
+      planned_(plan(graph,
+                    {.batch = job_.sampler.capacity(),
+                     .source = source.type(),
+                     .normalization = normalization,
+                     .goal = options.goal,
+                     .precision = options.precision,
+                     .targets = preparation.by_targets(),
+                     .views = preparation.framing.views},
+                    options.replica, device, world)),
       executor_(
           planned_.plan, backend_,
           options.replica != nullptr ? options.replica->lend_to(planned_.network) : Borrowed{}) {}
@@ -58,15 +85,19 @@ void Inference::run(const std::function<void(const PassResults&)>& on_batch) {
 
 Tally Inference::score(const std::function<void(Index)>& on_batch) {
   Tally tally;
+  tally.labelled = job_.preparation.labels->labelled;
   run([&](const PassResults& results) {
     for (const Score& one : results.scores()) tally.add(one);
     on_batch(results.shard.offset + results.shard.global_rows);
   });
   world_.sum(tally.sums());
+  sum_confusions(tally, world_);
   return tally;
 }
 
 std::string to_string(const Tally& tally) {
+  if (!tally.labelled)
+    return fmt::format("loss {:.6g} on {}", tally.loss(), counted(tally.count(), "sample"));
   return fmt::format("loss {:.4f}, top-1 {:.2f}%, top-5 {:.2f}% on {}", tally.loss(),
                      100 * tally.top1(), 100 * tally.top5(), counted(tally.count(), "sample"));
 }

@@ -35,6 +35,7 @@ Safetensors pack_model(const Model& model) {
   config.weights.clear();
   Preprocessing preprocessing = model.preprocessing;
   preprocessing.mean_file.clear();
+  preprocessing.mean_of_train = false;
   std::vector<std::string> class_names = model.class_names;
 
   Value description = Value::map();

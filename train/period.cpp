@@ -39,7 +39,8 @@ Codec period(Period& target) {
             const char* unit = target.unit == Period::Unit::epochs ? " epochs" : "";
             if (target.unit == Period::Unit::steps) unit = " steps";
             return Value::scalar(fmt::format("{}{}", target.amount, unit));
-          }};
+          },
+          [] { return Form{Form::Kind::text}; }};
 }
 
 Codec period_or_duration(Period& target) {
@@ -59,7 +60,8 @@ Codec period_or_duration(Period& target) {
           [&target] {
             const bool timed = target.unit == Period::Unit::seconds;
             return (timed ? duration(target.amount) : period(target)).write();
-          }};
+          },
+          [] { return Form{Form::Kind::text}; }};
 }
 
 }  // namespace lockstep

@@ -6,10 +6,38 @@
 #include <numeric>
 
 #include "core/error.h"
+#include "core/rare_field.h"
 #include "core/text.h"
 #include "data/mean_file.h"
 
 namespace lockstep {
+
+namespace {
+
+Tensor mean_of(const Dataset& dataset) {
+  const std::unique_ptr<SourceReader> reader = dataset.reader();
+  const Shape shape = reader->read(0).shape;
+  const Index count = std::min<Index>(dataset.size(), 100'000);
+  std::vector<double> sums(dataset.encoded() ? 0 : shape.size());
+  for (Index i = 0; i < count; ++i) {
+    const Index sample = share_of(dataset.size(), i, count).begin;
+    const Record record = reader->read(sample);
+    if (record.encoded || record.shape != shape) {
+      throw InputError(
+          "{} is encoded or of another shape than the first, but data.normalize.mean_of_train "
+          "needs raw records of one shape",
+          dataset.subject(sample));
+    }
+    const Array pixels{const_cast<std::byte*>(record.pixels.data()), record.type};
+    for (Index j = 0; j < std::ssize(sums); ++j) sums[j] += pixels[j];
+  }
+  Tensor mean{{shape.channels, shape.extent.height, shape.extent.width}, {}};
+  for (const double sum : sums)
+    mean.values.push_back(static_cast<float>(sum / static_cast<double>(count)));
+  return mean;
+}
+
+}  // namespace
 
 Fields Preprocessing::fields() {
   const Codec lists = section(normalization_fields(), "data.normalize");
@@ -18,7 +46,8 @@ Fields Preprocessing::fields() {
                       lists.read(value);
                       normalization_given = true;
                     },
-                    [=, this] { return normalization_given ? lists.write() : Value{}; }};
+                    [=, this] { return normalization_given ? lists.write() : Value{}; },
+                    lists.form};
   return framing.fields() +
          Fields{optional(
              "normalize", codec,
@@ -30,7 +59,9 @@ Fields Preprocessing::normalization_fields() {
   return {
       optional("mean", list(normalization.mean, any), "In pixel units; one, or one per channel."),
       optional("std", list(normalization.deviation, any), "The input is (pixel - mean) / std."),
-      optional("mean_file", text(mean_file), "Caffe's `mean.binaryproto`, in place of `mean`.")};
+      optional("mean_file", text(mean_file), "Caffe's `mean.binaryproto`, in place of `mean`."),
+      rare("mean_of_train", flag(mean_of_train), "false",
+           "Likewise, the mean of up to 100,000 raw records spread over `data.train`.")};
 }
 
 void Preprocessing::validate(const Shape& input, const Value& section) const {
@@ -47,6 +78,10 @@ void Preprocessing::validate(const Shape& input, const Value& section) const {
   if (!(static_cast<float>(std::ranges::min(normalization.deviation)) > 0)) {
     throw InputError("{}: data.normalize: 'std' must be above 0", place);
   }
+  if (mean_of_train && (!mean_file.empty() || normalization.mean != std::vector{0.0})) {
+    throw InputError("{}: data.normalize: 'mean_of_train' is in place of 'mean' and 'mean_file'",
+                     place);
+  }
   if (!mean_file.empty() && normalization.mean != std::vector{0.0}) {
     throw InputError(
         "{}: data.normalize: give 'mean' or 'mean_file', not both; mean=null unsets it", place);
@@ -61,13 +96,14 @@ void Preprocessing::settle(const Shape& input, const Dataset* train) {
     // A database that does not say is most likely in Caffe's order.
     framing.order = stored == ChannelOrder::unknown ? ChannelOrder::bgr : stored;
   }
-  if (mean_file.empty()) return;
-
-  Tensor& mean = normalization.mean_picture = read_mean_file(mean_file);
+  if (mean_file.empty() && (!mean_of_train || train == nullptr)) return;
+  Tensor& mean = normalization.mean_picture =
+      mean_of_train ? mean_of(*train) : read_mean_file(mean_file);
   if (input.flat() && std::ssize(mean.values) == input.size()) mean.dims = {input.size(), 1, 1};
   if (mean.dims[0] != input.channels || (input.flat() && std::ssize(mean.values) != input.size())) {
-    throw InputError("{}: its mean is {}, but model.input is {}", mean_file,
-                     fmt::join(mean.dims, "x"), to_string(input));
+    throw InputError("{}: its mean is {}, but model.input is {}",
+                     mean_of_train ? train->name() : mean_file, fmt::join(mean.dims, "x"),
+                     to_string(input));
   }
   // It is in the order in which Caffe reads the database.
   const bool pictures = train == nullptr || train->encoded();

@@ -13,6 +13,7 @@ struct Preprocessing {
   Framing framing;
   Normalization normalization;
   std::string mean_file;
+  bool mean_of_train = false;
   bool normalization_given = false;
 
   Fields fields();

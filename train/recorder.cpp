@@ -15,7 +15,8 @@ constexpr const char* best_step_key = "lockstep.best_step";
 /// Higher is better.
 double merit(const Evaluation& evaluation, RunConfig::Measure measure) {
   if (!std::isfinite(evaluation.loss)) return -HUGE_VAL;
-  if (measure == RunConfig::Measure::loss) return -evaluation.loss;
+  // Without classes there is only the loss.
+  if (measure == RunConfig::Measure::loss || std::isnan(evaluation.top1)) return -evaluation.loss;
   return measure == RunConfig::Measure::top1 ? evaluation.top1 : evaluation.top5;
 }
 
@@ -177,8 +178,9 @@ void Recorder::report_best(Console& console) const {
   const std::string step = read_safetensors(folder_->best_path()).metadata[best_step_key];
   for (const Evaluation& best : metrics_->evaluations()) {
     if (std::to_string(best.step) != step) continue;
-    console.result("Best: {}, from step {}, with loss {:.4f}, top-1 {:.2f}%",
-                   folder_->best_path().string(), step, best.loss, 100 * best.top1);
+    console.result("Best: {}, from step {}, with loss {:.4f}{}", folder_->best_path().string(),
+                   step, best.loss,
+                   std::isnan(best.top1) ? "" : fmt::format(", top-1 {:.2f}%", 100 * best.top1));
   }
 }
 

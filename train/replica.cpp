@@ -22,7 +22,8 @@ TrainingNetwork build_training(const Config& config, const Sampler& sampler, con
                             .optimize = optimize,
                             .label_smoothing = static_cast<float>(config.model.label_smoothing),
                             .random = config.random("layers"),
-                            .cutting = supply.cutting});
+                            .cutting = supply.cutting,
+                            .targets = supply.targets});
   training.solver = add_updates(training.network, graph, config.solver, precision);
   return training;
 }
@@ -38,8 +39,8 @@ TrainingPlan plan_training(const Config& config, const Sampler& sampler, const S
         plan_to_fit(std::move(training.network), config.model.graph, device, nullptr, &tuner);
     plan = {std::move(planned), training.solver, tuner.used()};
   };
-  const Optimizations& optimize = device.optimize;
-  if (!optimize.autotune && !optimize.epilogue && !optimize.conv_moments) {
+
+  if (!device.optimize.times_choices()) {
     world.together([&] { plan_by({}, false); });
     return plan;
   }
@@ -65,6 +66,9 @@ Replica::Replica(TrainingPlan plan, Backend& backend)
 void Replica::load(Arena model, SolverMemory solver, const World& world) {
   const auto share = [&](const View& view, auto& values) {
     world.broadcast(std::as_writable_bytes(std::span(values)));
+    if constexpr (std::is_same_v<decltype(values), Arena&>) {
+      if (view.buffer == network_.weights.buffer) return write_weights(network_, values, executor_);
+    }
     executor_.write(view, values.data());
   };
   model.resize(views_.model.count());
@@ -79,7 +83,6 @@ void Replica::load(Arena model, SolverMemory solver, const World& world) {
     arena.resize(view.count());
     share(view, arena);
   }
-  if (network_.weight_copy) write_weights(network_, read(network_.weights), executor_);
 }
 
 SolverMemory Replica::solver() {

@@ -24,6 +24,7 @@ struct Supply {
   DataType source = DataType::uint8;
   std::optional<Cutting> cutting{};
   std::optional<Shelf> shelf{};
+  bool targets = false;
 };
 
 TrainingNetwork build_training(const Config& config, const Sampler& sampler, const Supply& supply,

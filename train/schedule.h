@@ -10,9 +10,9 @@ namespace lockstep {
 
 /// How the learning rate changes over a run.
 struct Schedule {
-  enum class Type : std::uint8_t { constant, step, multistep, exp, inv, poly, cosine };
+  enum class Type : std::uint8_t { constant, step, multistep, exp, inv, poly, cosine, sigmoid };
   static std::vector<std::string> type_names() {
-    return {"constant", "step", "multistep", "exp", "inv", "poly", "cosine"};
+    return {"constant", "step", "multistep", "exp", "inv", "poly", "cosine", "sigmoid"};
   }
 
   Type type = Type::constant;
@@ -22,6 +22,12 @@ struct Schedule {
   double eta_min = 0;
   Period step_size{};
   std::vector<Period> milestones{};
+  std::vector<double> scales{};
+  Index offset = 0;
+  Period burn_in{};
+  double burn_in_power = 4;
+
+  bool varies() const { return type != Type::constant || warmup.amount > 0 || burn_in.amount > 0; }
 
   /// The keys that every type takes, and those that this one adds.
   Fields common_fields();

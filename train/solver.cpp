@@ -1,8 +1,10 @@
 #include "train/solver.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "core/error.h"
+#include "core/rare_field.h"
 #include "core/text.h"
 
 namespace lockstep {
@@ -15,7 +17,22 @@ Codec group_codec(ParameterGroup& group) {
             keys.read(value);
             group.place = value.place;
           },
-          keys.write};
+          keys.write, keys.form};
+}
+
+Codec batch_codec(int& size) {
+  const Codec count = integer(size, 1);
+  return {count.expected + ", or all",
+          [=, &size](const Value& value) {
+            if (lower_case(value.text) == "all") {
+              size = SolverConfig::whole_dataset;
+            } else {
+              count.read(value);
+            }
+          },
+          [=, &size] {
+            return size == SolverConfig::whole_dataset ? Value::scalar("all") : count.write();
+          }};
 }
 
 void check_group(const ParameterGroup& group, const Graph& graph) {
@@ -41,7 +58,8 @@ Fields ParameterGroup::fields() {
                    "Patterns of tensors, layers or blocks; all if left out."),
           optional("type", text(type), "Only in layers of this type."),
           optional("lr_mult", number(lr_mult, 0), "Multiplies the learning rate."),
-          optional("decay_mult", number(decay_mult, 0), "Multiplies the weight decay.")};
+          optional("decay_mult", number(decay_mult, 0), "Multiplies the weight decay."),
+          optional("momentum", number(momentum, 0, 1), "In place of the solver's.")};
 }
 
 bool ParameterGroup::holds(const Node& node, const Parameter& parameter) const {
@@ -54,17 +72,18 @@ bool ParameterGroup::holds(const Node& node, const Parameter& parameter) const {
 
 SolverConfig SolverConfig::of_type(Type type) {
   SolverConfig solver{.type = type};
-  if (type == Type::rmsprop || type == Type::adagrad) solver.lr = 1e-2;
+  if (type == Type::rmsprop || type == Type::adagrad || type == Type::rprop) solver.lr = 1e-2;
   if (type == Type::adamw || type == Type::lamb) solver.weight_decay = 1e-2;
   if (type == Type::adagrad) solver.eps = 1e-10;
-  if (type == Type::lamb) solver.eps = 1e-6;
+  if (type == Type::lamb || type == Type::adadelta) solver.eps = 1e-6;
+  if (type == Type::adadelta) std::tie(solver.lr, solver.alpha) = std::pair(1, 0.9);
   return solver;
 }
 
 Fields SolverConfig::common_fields() {
   return {
       optional("type", choice(type, type_names()), "The update rule; see [Solvers](solvers.md)."),
-      required("batch_size", integer(batch_size, 1),
+      required("batch_size", batch_codec(batch_size),
                "Samples per step over all ranks. It need not divide by their number."),
       optional("micro_batch_size", integer(micro_batch_size, 1),
                "The most that a rank takes at once; beyond it, gradients are accumulated."),
@@ -72,8 +91,11 @@ Fields SolverConfig::common_fields() {
       optional("epochs", number(epochs, 0),
                "Instead of `steps`; overriding one replaces the other."),
       optional("lr", number(lr, 0),
-               "The rate that the schedule scales; 0.01 for `rmsprop` and `adagrad`."),
+               "The rate that the schedule scales; 0.01 for `rmsprop`, `adagrad` and `rprop`, and "
+               "1 for `adadelta`."),
       optional("weight_decay", number(weight_decay, 0), "0.01 for `adamw` and `lamb`."),
+      rare("regularization", choice(regularization, {"l2", "l1"}), "l2",
+           "With `l1`, decay follows a weight's sign and not its value."),
       optional("clip_norm", number(clip_norm, 0),
                "Scales the gradient down to this norm; 0 does not."),
       optional("ema", number(ema, 0, 1), "The decay of an average of the weights; 0 keeps none."),
@@ -87,9 +109,12 @@ Fields SolverConfig::own_fields() {
       optional("momentum", number(momentum, 0, 1), "The share of the velocity that a step keeps.");
   const Field lookahead = optional("nesterov", flag(nesterov), "Nesterov's momentum.");
   const Field epsilon = optional("eps", number(eps, 1e-30), "Added to the divisor.");
+  const auto from_zero = [](double& value) { return number(value, 0); };
   switch (type) {
     case Type::sgd:
-      return {velocity, lookahead};
+      return {velocity, lookahead,
+              rare("rate_in_momentum", flag(rate_in_momentum), "false",
+                   "Caffe's rule: the velocity sums the rate times the gradient.")};
     case Type::lars:
       return {velocity, lookahead, epsilon,
               optional("trust_coefficient", number(trust_coefficient, 0),
@@ -99,10 +124,20 @@ Fields SolverConfig::own_fields() {
               optional("alpha", number(alpha, 0, 1), "The share that the mean square keeps.")};
     case Type::adagrad:
       return {epsilon};
+    case Type::adadelta:
+      return {optional("rho", number(alpha, 0, 1), "The share that the mean squares keep."),
+              epsilon};
+    case Type::rprop:
+      return {optional("etas", list(etas, from_zero),
+                       "Multiply a weight's step when its gradient turns, and when it does not."),
+              optional("step_sizes", list(step_sizes, from_zero),
+                       "The least and the largest step. The first is `lr`.")};
     default:
       return {optional("betas", list(betas, [](double& beta) { return number(beta, 0, 1); }),
                        "The shares that the two moments keep."),
-              epsilon};
+              epsilon,
+              rare("eps_before_correction", flag(eps_before_correction), "false",
+                   "Caffe's rule: `eps` is added before the bias correction.")};
   }
 }
 
@@ -121,16 +156,31 @@ void SolverConfig::validate(const Graph& graph, const std::string& place) const 
     throw InputError("{}: solver: give either 'steps' or 'epochs'; it has {}", place,
                      steps >= 0 ? "both" : "neither");
   }
-  if (nesterov && momentum == 0) {
+  if (nesterov && largest_momentum() == 0) {
     throw InputError("{}: solver: 'nesterov' needs a 'momentum' above 0", place);
   }
   if (betas.size() != 2 || std::ranges::max(betas) == 1 || alpha == 1 || ema == 1) {
     throw InputError(
-        "{}: solver: 'betas' takes two numbers; they, 'alpha' and 'ema' must be below 1", place);
+        "{}: solver: 'betas' takes two numbers; they, 'alpha', 'rho' and 'ema' must be below 1",
+        place);
+  }
+  if (etas.size() != 2 || etas[0] >= 1 || etas[1] <= 1 || step_sizes.size() != 2 ||
+      step_sizes[0] > step_sizes[1]) {
+    throw InputError(
+        "{}: solver: 'etas' must be [below 1, above 1], and 'step_sizes' [least, largest]", place);
+  }
+  if (type == Type::rprop && schedule.varies()) {
+    throw InputError(
+        "{}: solver: rprop sizes its own steps, so it takes no schedule; solver.schedule=null "
+        "unsets it",
+        place);
+  }
+  if (largest_momentum() > 0 && type != Type::sgd && type != Type::lars && type != Type::rmsprop) {
+    throw InputError("{}: solver.parameters: this type of solver has no 'momentum'", place);
   }
   // Beside `epochs: 90`, a milestone of 30 is far more likely to mean epochs than steps.
   std::vector<Period> periods = schedule.milestones;
-  periods.insert(periods.end(), {schedule.step_size, schedule.warmup});
+  periods.insert(periods.end(), {schedule.step_size, schedule.warmup, schedule.burn_in});
   for (const Period& any : periods) {
     if (any.unit == Period::Unit::bare && any.amount > 0 && any.amount <= epochs) {
       throw InputError(
@@ -140,6 +190,12 @@ void SolverConfig::validate(const Graph& graph, const std::string& place) const 
     }
   }
   for (const ParameterGroup& group : parameters) check_group(group, graph);
+}
+
+double SolverConfig::largest_momentum() const {
+  double largest = momentum;
+  for (const ParameterGroup& group : parameters) largest = std::max(largest, group.momentum);
+  return largest;
 }
 
 Index SolverConfig::total_steps(Index steps_per_epoch) const {

@@ -16,6 +16,7 @@ struct ParameterGroup {
   double lr_mult = -1;
   double decay_mult = -1;
   std::string place;
+  double momentum = -1;
 
   Fields fields();
   bool holds(const Node& node, const Parameter& parameter) const;
@@ -23,8 +24,12 @@ struct ParameterGroup {
 
 struct SolverConfig {
   using Type = SolverRule::Kind;
+  enum class Regularization : std::uint8_t { l2, l1 };
+
+  /// The batch size that stands for `all`.
+  static constexpr int whole_dataset = no_limit;
   static std::vector<std::string> type_names() {
-    return {"sgd", "adam", "adamw", "lars", "lamb", "rmsprop", "adagrad"};
+    return {"sgd", "adam", "adamw", "lars", "lamb", "rmsprop", "adagrad", "adadelta", "rprop"};
   }
 
   Type type = Type::sgd;
@@ -42,9 +47,14 @@ struct SolverConfig {
   double momentum = 0;
   bool nesterov = false;
   std::vector<double> betas{0.9, 0.999};
-  double alpha = 0.99;
+  double alpha = 0.99;  ///< Or Adadelta's rho.
   double eps = 1e-8;
   double trust_coefficient = 1e-3;
+  Regularization regularization = Regularization::l2;
+  bool rate_in_momentum = false;
+  bool eps_before_correction = false;
+  std::vector<double> etas{0.5, 1.2};
+  std::vector<double> step_sizes{1e-6, 50};
 
   /// With the defaults of a type.
   static SolverConfig of_type(Type type);
@@ -57,6 +67,8 @@ struct SolverConfig {
   void validate(const Graph& graph, const std::string& place) const;
 
   Index total_steps(Index steps_per_epoch) const;
+  /// Of any tensor.
+  double largest_momentum() const;
 };
 
 }  // namespace lockstep

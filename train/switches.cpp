@@ -52,7 +52,9 @@ Fields Switches::fields() {
     const auto write = [this, name = any.name] {
       return given.contains(name) ? flag(given[name]).write() : Value{};
     };
-    all.push_back(optional(any.name, {"true or false", read, write}, any.meaning));
+    all.push_back(optional(any.name,
+                           {"true or false", read, write, [] { return Form{Form::Kind::flag}; }},
+                           any.meaning));
   }
   return all;
 }

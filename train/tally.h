@@ -23,6 +23,7 @@ class Tally {
     sums_[1] += score.loss;
     sums_[2] += sound && score.place < 1 ? 1 : 0;
     sums_[3] += sound && score.place < 5 ? 1 : 0;
+    if (labelled && sound) ++confusions[{score.label, score.guess}];
   }
 
   /// For adding up over the ranks.
@@ -31,8 +32,8 @@ class Tally {
   Index count() const { return static_cast<Index>(sums_[0]); }
 
   double loss() const { return sums_[1] / sums_[0]; }
-  double top1() const { return sums_[2] / sums_[0]; }
-  double top5() const { return sums_[3] / sums_[0]; }
+  double top1() const { return labelled ? sums_[2] / sums_[0] : NAN; }
+  double top5() const { return labelled ? sums_[3] / sums_[0] : NAN; }
 
  private:
   std::array<double, 4> sums_{};

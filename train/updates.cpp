@@ -10,31 +10,39 @@ using Kind = SolverRule::Kind;
 
 SolverRule rule_of(const SolverConfig& solver, Precision precision) {
   return {.kind = solver.type,
-          .momentum = static_cast<float>(solver.momentum),
+          .momentum = static_cast<float>(solver.largest_momentum()),
           .nesterov = solver.nesterov,
           .beta1 = solver.betas[0],
-          .beta2 = solver.type == Kind::rmsprop ? solver.alpha : solver.betas[1],
+          .beta2 = solver.type == Kind::rmsprop || solver.type == Kind::adadelta ? solver.alpha
+                                                                                 : solver.betas[1],
           .epsilon = static_cast<float>(solver.eps),
           .trust_coefficient = static_cast<float>(solver.trust_coefficient),
           .clip_norm = static_cast<float>(solver.clip_norm),
           .average_decay = solver.ema,
-          .scales_loss = precision == Precision::fp16};
+          .scales_loss = precision == Precision::fp16,
+          .rate_in_momentum = solver.rate_in_momentum,
+          .epsilon_before_correction = solver.eps_before_correction,
+          .l1_decay = solver.regularization == SolverConfig::Regularization::l1,
+          .shrink = static_cast<float>(solver.etas[0]),
+          .growth = static_cast<float>(solver.etas[1]),
+          .least_step = static_cast<float>(solver.step_sizes[0]),
+          .largest_step = static_cast<float>(solver.step_sizes[1])};
 }
 
 TensorRule rule_of(const SolverConfig& solver, const Node& node, const Parameter& parameter) {
-  if (parameter.statistic()) return {{}, static_cast<float>(parameter.momentum), 0, true};
+  if (parameter.statistic())
+    return {{}, static_cast<float>(parameter.momentum), 0, true, false, 0, parameter.debiased};
   double rate = 1;
   double decay = 1;
+  double momentum = solver.momentum;
   for (const ParameterGroup& group : solver.parameters) {
     if (!group.holds(node, parameter)) continue;
     if (group.lr_mult >= 0) rate = group.lr_mult;
     if (group.decay_mult >= 0) decay = group.decay_mult;
+    if (group.momentum >= 0) momentum = group.momentum;
   }
-  return {{},
-          static_cast<float>(rate),
-          static_cast<float>(decay * solver.weight_decay),
-          false,
-          parameter.dims.size() > 1};
+  return {{},    static_cast<float>(rate),  static_cast<float>(decay * solver.weight_decay),
+          false, parameter.dims.size() > 1, static_cast<float>(momentum)};
 }
 
 /// In the order of the arena.

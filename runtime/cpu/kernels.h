@@ -24,6 +24,7 @@ Kernel prepare(const ActivateBackward& op);
 Kernel prepare(const Dropout& op);
 Kernel prepare(const Add& op);
 Kernel prepare(const Concat& op);
+Kernel prepare(const Unfold& op);
 
 // channel_loops.cpp
 Kernel prepare(const ColumnSum& op);
@@ -36,6 +37,9 @@ Kernel prepare(const FoldNorm& op);
 // row_loops.cpp
 Kernel prepare(const ResponseNorm& op);
 Kernel prepare(const SoftmaxCrossEntropy& op);
+Kernel prepare(const OutputLoss& op);
+Kernel prepare(const ChannelSoftmax& op);
+Kernel prepare(const JoinViews& op);
 
 // window_loops.cpp
 Kernel prepare(const PoolForward& op);

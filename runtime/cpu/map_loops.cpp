@@ -32,17 +32,22 @@ void normalize_block(const Normalize& op, const Addresses& at, Index sample, Ran
     }
     return;
   }
+  if (op.mean_extent.area() > 1) {
+    const Placement& placement = at.of<RowInfo>(op.rows)[sample].placement;
+    // A whole picture that is not mirrored lies right over its mean.
+    const bool same = op.mean_extent == op.shape.extent && placement == Placement{};
+    for (Index i = positions.begin; i < positions.end; ++i) {
+      const Index place = same ? i : place_in(op.mean_extent, placement, op.shape.extent, i);
+      for (Index c = channels.begin; c < channels.end; ++c) {
+        *y++ =
+            normalized(pixels[c * area + i], mean[c * op.mean_extent.area() + place], deviation[c]);
+      }
+    }
+    return;
+  }
   for (Index c = channels.begin; c < channels.end; ++c, ++y) {
     const Pixel* from = pixels + c * area + positions.begin;
-    if (op.mean_extent.area() > 1) {
-      const Placement& placement = at.of<RowInfo>(op.rows)[sample].placement;
-      for (Index i = 0; i < positions.size(); ++i) {
-        const Index place =
-            place_in(op.mean_extent, placement, op.shape.extent, positions.begin + i);
-        y[i * channels.size()] =
-            normalized(from[i], mean[c * op.mean_extent.area() + place], deviation[c]);
-      }
-    } else if (channels.size() == 1) {
+    if (channels.size() == 1) {
       for (Index i = 0; i < positions.size(); ++i)
         y[i] = normalized(from[i], mean[c], deviation[c]);
     } else {
@@ -185,6 +190,15 @@ Kernel prepare(const Dropout& op) {
 
 Kernel prepare(const Add& op) {
   return threaded(op, op.sum.count(), 1, HWY_DYNAMIC_POINTER(add_loop));
+}
+
+Kernel prepare(const Unfold& op) {
+  const Loop<Unfold> loop = [](const Unfold& any, const Addresses& at, Range sites) {
+    const Unfolding all = unfolding(any, at);
+    for (Index site = sites.begin; site < sites.end; ++site) all(site, {0, all.run()});
+  };
+  const Index run = op.backward ? op.channels : op.kept;
+  return threaded(op, op.result().count() / run, run, loop);
 }
 
 Kernel prepare(const Concat& op) {

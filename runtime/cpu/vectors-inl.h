@@ -43,6 +43,10 @@ HWY_INLINE Vector hyperbolic_tangent(Vector x) {
   return pick(hn::IsNaN(x), x, hn::Tanh(floats, x));
 }
 
+/// Highway's are good up to 39,000, where fp32 has three decimals left.
+HWY_INLINE Vector sine(Vector x) { return hn::Sin(floats, x); }
+HWY_INLINE Vector cosine(Vector x) { return hn::Cos(floats, x); }
+
 #define LOCKSTEP_FORMULA HWY_INLINE
 #include "runtime/math/formulas.inc"
 #undef LOCKSTEP_FORMULA

@@ -177,14 +177,27 @@ class Lowering {
     };
     std::vector<Kernel> passes{
         each(partials, [=](const Addresses& at) { return SoftmaxPartBody{rows(at)}; }),
-        each(op.batch,
-             [=](const Addresses& at) { return ScoreBody{rows(at), at.of<Score>(op.scores)}; })};
+        each(op.batch, [=](const Addresses& at) {
+          return ScoreBody{rows(at), at.of<Score>(op.scores), op.weight, op.auxiliary};
+        })};
     if (op.dlogits) {
       passes.push_back(each(op.dlogits.count(), [=](const Addresses& at) {
-        return LogitGradientBody{rows(at), {op, at}, at.of(op.dlogits)};
+        return LogitGradientBody{rows(at), loss_weight(op, at), at.of(op.dlogits)};
       }));
     }
     return in_sequence(passes, (partials + op.batch) * sizeof(SoftmaxPart));
+  }
+
+  Kernel operator()(const OutputLoss& op) const { return each(op.batch, op, row_loss); }
+  Kernel operator()(const JoinViews& op) const { return each(op.batch, op, view_mean); }
+
+  Kernel operator()(const ChannelSoftmax& op) const {
+    return each(op.x.count() / op.channels, op, pixel_softmax);
+  }
+
+  Kernel operator()(const Unfold& op) const {
+    return each(op.result().count(),
+                [=](const Addresses& at) { return UnfoldedValue{unfolding(op, at)}; });
   }
 
   Kernel operator()(const Accumulate& op) const {

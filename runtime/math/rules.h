@@ -7,6 +7,7 @@
 #include "core/random.h"
 #include "core/row_info.h"
 #include "core/shape.h"
+#include "runtime/math/activation.h"
 
 namespace lockstep {
 
@@ -22,35 +23,45 @@ struct StepState {
   int pass = 0;  ///< From 0 in each step.
 };
 
+enum class Loss : std::uint8_t { softmax_cross_entropy, mse, binary_cross_entropy };
+
 /// How the network did on one sample.
 struct Score {
   float loss = 0;
   std::int32_t place = 0;  ///< How many classes came before the right one; 0 is a hit.
   std::int32_t label = 0;
   std::int32_t guess = 0;  ///< The class that came first.
-};
 
-struct Activation {
-  enum class Kind : std::uint8_t { relu, leaky_relu, sigmoid, tanh, gelu, silu };
-
-  Kind kind = Kind::relu;
-  float negative_slope = 0;
-
-  /// Whether backward reads the output; otherwise it reads the input.
-  bool keeps_output() const {
-    return kind == Kind::relu || kind == Kind::sigmoid || kind == Kind::tanh;
+  /// An auxiliary loss only adds to the main one.
+  LOCKSTEP_PORTABLE void take(const Score& found, bool auxiliary) {
+    if (auxiliary) {
+      loss += found.loss;
+    } else {
+      *this = found;
+    }
   }
 };
 
-/// y = x (k + alpha / size * the sum of x² over a window of channels)^-beta
+/// y = x (k + alpha * the mean of x² over a window)^-beta
 struct ResponseRule {
   int size = 1;
   float alpha = 0;
   float beta = 0;
   float k = 1;
+  Extent within{0, 0};  ///< If set, the window is a square in a channel of this size.
+
+  LOCKSTEP_PORTABLE bool across() const { return within.height == 0; }
+  LOCKSTEP_PORTABLE float cells() const {
+    return static_cast<float>(across() ? size : size * size);
+  }
 
   LOCKSTEP_PORTABLE int before() const { return size / 2; }
   LOCKSTEP_PORTABLE int after() const { return (size - 1) / 2; }
+
+  /// The places among `count` that lie from `back` before `place` to `ahead` after it.
+  LOCKSTEP_PORTABLE static Range around(Index place, Index count, int back, int ahead) {
+    return {place < back ? 0 : place - back, place + ahead < count ? place + ahead + 1 : count};
+  }
 };
 
 struct DropoutRule {

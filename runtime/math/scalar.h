@@ -14,6 +14,8 @@ LOCKSTEP_PORTABLE float exponential(float x) { return expf(x); }
 LOCKSTEP_PORTABLE float logarithm(float x) { return logf(x); }
 LOCKSTEP_PORTABLE float square_root(float x) { return sqrtf(x); }
 LOCKSTEP_PORTABLE float hyperbolic_tangent(float x) { return tanhf(x); }
+LOCKSTEP_PORTABLE float sine(float x) { return sinf(x); }
+LOCKSTEP_PORTABLE float cosine(float x) { return cosf(x); }
 
 #define LOCKSTEP_FORMULA LOCKSTEP_PORTABLE
 #include "runtime/math/formulas.inc"

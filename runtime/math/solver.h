@@ -9,23 +9,39 @@
 namespace lockstep {
 
 struct SolverRule {
-  enum class Kind : std::uint8_t { sgd, adam, adamw, lars, lamb, rmsprop, adagrad };
+  enum class Kind : std::uint8_t {
+    sgd,
+    adam,
+    adamw,
+    lars,
+    lamb,
+    rmsprop,
+    adagrad,
+    adadelta,
+    rprop
+  };
 
   Kind kind = Kind::sgd;
   float momentum = 0;
   bool nesterov = false;
   double beta1 = 0;  ///< The share that Adam's first moment keeps...
-  double beta2 = 0;  ///< ...and its second, or RMSProp's.
+  double beta2 = 0;  ///< ...and its second, or RMSProp's or Adadelta's.
   float epsilon = 0;
   float trust_coefficient = 1;
   float clip_norm = 0;       ///< 0 is no clipping.
   double average_decay = 0;  ///< The share that the weights' average keeps.
   bool scales_loss = false;
+  bool rate_in_momentum = false;
+  bool epsilon_before_correction = false;
+  bool l1_decay = false;
+  float shrink = 0, growth = 0, least_step = 0, largest_step = 0;  ///< Rprop's.
 
   LOCKSTEP_PORTABLE bool like_adam() const {
     return kind == Kind::adam || kind == Kind::adamw || kind == Kind::lamb;
   }
-  LOCKSTEP_PORTABLE bool has_first_moment() const { return like_adam() || momentum != 0; }
+  LOCKSTEP_PORTABLE bool has_first_moment() const {
+    return like_adam() || kind == Kind::adadelta || kind == Kind::rprop || momentum != 0;
+  }
   LOCKSTEP_PORTABLE bool has_second_moment() const {
     return kind != Kind::sgd && kind != Kind::lars;
   }
@@ -39,6 +55,8 @@ struct TensorRule {
   float weight_decay = 0;
   bool statistic = false;  ///< Its "gradient" is the batch's value, which it moves towards.
   bool adaptive = false;   ///< LARS or LAMB scales its steps to its norm.
+  float momentum = 0;
+  bool debiased = false;  ///< A statistic that owes nothing to its starting value.
 };
 
 /// A run of one tensor's floats, and the unit of the solver's work.
@@ -116,6 +134,8 @@ struct StepFactors {
   bool statistic;
   float gradient_factor, weight_decay, trust, rate;
   float first_gain, second_gain, first_correction, second_correction, average_gain;
+  float momentum, epsilon;
+  bool starting;
 };
 
 /// An Update with its memory.
@@ -133,16 +153,30 @@ struct UpdateArrays {
 
   LOCKSTEP_PORTABLE StepFactors factors(int tensor) const {
     const TensorRule& own = tensors[tensor];
-    return {own.statistic,
-            solver->gradient_factor,
-            own.weight_decay,
-            own.adaptive && weight_norms != nullptr ? trust(tensor) : 1,
-            own.statistic ? own.rate : own.rate * state->learning_rate,
-            static_cast<float>(1 - rule.beta1),
-            static_cast<float>(1 - rule.beta2),
-            solver->first_correction,
-            solver->second_correction,
-            solver->updates == 1 ? 1 : static_cast<float>(1 - rule.average_decay)};
+    StepFactors result{own.statistic,
+                       solver->gradient_factor,
+                       own.weight_decay,
+                       own.adaptive && weight_norms != nullptr ? trust(tensor) : 1,
+                       own.statistic ? own.rate : own.rate * state->learning_rate,
+                       static_cast<float>(1 - rule.beta1),
+                       static_cast<float>(1 - rule.beta2),
+                       solver->first_correction,
+                       solver->second_correction,
+                       solver->updates == 1 ? 1 : static_cast<float>(1 - rule.average_decay),
+                       own.momentum,
+                       rule.epsilon,
+                       solver->updates == 1};
+    if (own.statistic) {
+      if (own.debiased && own.rate > 0)
+        result.rate =
+            static_cast<float>(own.rate / (1 - whole_power(1.0 - own.rate, solver->updates)));
+    } else if (rule.rate_in_momentum || rule.kind == SolverRule::Kind::rprop) {
+      // These rules apply the rate themselves.
+      result.trust = result.rate;
+      result.rate = own.rate > 0 ? 1 : 0;
+    }
+    if (rule.epsilon_before_correction) result.epsilon *= sqrtf(solver->second_correction);
+    return result;
   }
 
   LOCKSTEP_PORTABLE float trust(int tensor) const {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "core/data_type.h"
 #include "core/portable.h"
 #include "core/shape.h"
 
@@ -82,6 +83,55 @@ struct Pooling {
 
   LOCKSTEP_PORTABLE Index output_at(Index sample, Index y, Index x) const {
     return ((sample * window.y.output + y) * window.x.output + x) * channels;
+  }
+};
+
+/// An Unfold with its memory.
+struct Unfolding {
+  Window window;
+  Index channels, kept;
+  bool backward;
+  Array picture, taps;
+
+  /// The channels of what it writes.
+  LOCKSTEP_PORTABLE Index run() const { return backward ? channels : kept; }
+
+  /// Writes some channels of one tap, or backward of one pixel.
+  LOCKSTEP_PORTABLE void operator()(Index site, Range some) const {
+    backward ? fold(site, some) : unfold(site, some);
+  }
+
+  LOCKSTEP_PORTABLE void unfold(Index tap, Range some) const {
+    const Axis &down = window.y, &across = window.x;
+    const Index out = tap / window.kernel().area();
+    const Index y =
+        down.start(out / across.output % down.output) + tap / across.kernel % down.kernel;
+    const Index x = across.start(out % across.output) + tap % across.kernel;
+    const bool inside = y >= 0 && y < down.input && x >= 0 && x < across.input;
+    const Index pixel = (out / window.output().area() * down.input + y) * across.input + x;
+    for (Index c = some.begin; c < some.end; ++c) {
+      taps.set(tap * kept + c, inside && c < channels ? picture[pixel * channels + c] : 0);
+    }
+  }
+
+  LOCKSTEP_PORTABLE void fold(Index pixel, Range some) const {
+    const Axis &down = window.y, &across = window.x;
+    const Index y = pixel / across.input % down.input;
+    const Index x = pixel % across.input;
+    const Index top = pixel / window.input().area() * down.output;
+    const Range ys = down.outputs_of(y);
+    const Range xs = across.outputs_of(x);
+    for (Index c = some.begin; c < some.end; ++c) {
+      float sum = 0;
+      for (Index out_y = ys.begin; c < kept && out_y < ys.end; ++out_y) {
+        for (Index out_x = xs.begin; out_x < xs.end; ++out_x) {
+          const Index out = (top + out_y) * across.output + out_x;
+          const Index row = out * down.kernel + y - down.start(out_y);
+          sum += taps[(row * across.kernel + x - across.start(out_x)) * kept + c];
+        }
+      }
+      picture.set(pixel * channels + c, sum);
+    }
   }
 };
 

@@ -113,7 +113,7 @@ struct Concat {
   Access access() const { return split ? Access{{whole}, parts} : Access{parts, {whole}}; }
 };
 
-/// Local response normalisation across channels. `out` is y, or dx if `dy` is present.
+/// Local response normalisation. `out` is y, or dx if `dy` is present.
 struct ResponseNorm {
   static constexpr std::string_view name = "response_norm";
   ResponseRule rule;
@@ -123,17 +123,26 @@ struct ResponseNorm {
   Access access() const { return {{x, dy}, {out}}; }
 };
 
-/// Writes a Score per row and, if `dlogits` is present, the gradient of the global batch's mean,
-/// times the loss scale if `solver` is present. The logits are fp32.
-struct SoftmaxCrossEntropy {
-  static constexpr std::string_view name = "softmax_cross_entropy";
-  int batch = 1;
-  int classes = 1;
-  View state, logits, rows, scores, dlogits;
-  float smoothing = 0;
-  View solver{};
+/// Copies out each window of a picture: `taps` is [batch, out y, out x, kernel y, kernel x, kept],
+/// with zeros outside the picture and past its channels. With `backward`, it adds them up into the
+/// picture. The window has no dilation, and may have any number of outputs.
+struct Unfold {
+  static constexpr std::string_view name = "unfold";
+  Window window;
+  int channels = 1;
+  int kept = 1;
+  View picture, taps;
+  bool backward = false;
+  const View& result() const { return backward ? picture : taps; }
+  Access access() const { return {{backward ? taps : picture}, {result()}}; }
+};
 
-  Access access() const { return {{state, logits, rows, solver}, {scores, dlogits}}; }
+/// `out` is y, or dx if `dy` is present.
+struct ChannelSoftmax {
+  static constexpr std::string_view name = "softmax";
+  int channels = 1;
+  View x, dy, out;
+  Access access() const { return {{x, dy}, {out}}; }
 };
 
 }  // namespace lockstep

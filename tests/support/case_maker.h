@@ -90,6 +90,11 @@ void batch_norm_cases(Cases& cases);
 void response_norm_cases(Cases& cases);
 void concat_cases(Cases& cases);
 
+// output_cases.cpp
+void activation_cases(Cases& cases);
+void softmax_cases(Cases& cases);
+void loss_cases(Cases& cases);
+
 // solver_cases.cpp
 void solver_cases(Cases& cases);
 

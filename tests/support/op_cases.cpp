@@ -158,51 +158,21 @@ void pool_cases(Cases& cases, Pooling::Kind kind) {
   }
 }
 
-void activation_cases(Cases& cases) {
-  const float huge = cases.precision == Precision::fp16 ? 6e4F : 1e15F;
-  for (int kind = 0; kind <= static_cast<int>(Activation::Kind::silu); ++kind) {
-    const Activation activation{static_cast<Activation::Kind>(kind), 0.2F};
-    const std::vector<std::vector<float>> inputs{{0.5F},
-                                                 noise(20011, Random(3), 6),
-                                                 noise(4000, Random(4), 6),
-                                                 {0, -0.0F, 1e-20F, 20, -20, 89, -89, 110, -110},
-                                                 {huge, -huge, 1e4F, -1e4F}};
-    for (const std::vector<float>& values : inputs) {
-      const Index count = std::ssize(values);
-      Maker make(cases, fmt::format("kind {}, {} values", kind, count));
-      const View x = make.activations(values);
-      const View y = make.output_activations(count);
-      make.add(Activate{activation, x, y});
-      // Where every slope is near 0, what is left is the rounding of y.
-      if (count != 4) {
-        make.add(ActivateBackward{activation, activation.keeps_output() ? y : x,
-                                  make.random_activations(count), make.output_activations(count)});
-      }
-    }
-    Maker make(cases, fmt::format("kind {}, NaN", kind));
-    make.add(Activate{activation, make.activations({1, NAN}), make.output_activations(2)});
-  }
-}
-
-void loss_cases(Cases& cases) {
-  for (const int classes : {1, 2, 10, 16, 33, 1000}) {
-    for (const float scale : {3.0F, 200.0F}) {
-      constexpr Index batch = 11;
-      Maker make(cases, fmt::format("{} classes within {}", classes, scale));
-      std::vector<float> logits = make.draw(batch * classes, scale);
-      std::fill_n(logits.begin(), classes, 1.0F);  // Ties.
-      std::vector<RowInfo> labels(batch);
-      for (int row = 0; row < 9; ++row)
-        labels[row] = {(row * 7 + classes / 2) % classes, row % classes, row % 3 == 2 ? 0.25F : 0};
-      // Evaluating; training; and training with smoothing and a loss scale.
-      for (int form = 0; form < 3; ++form) {
-        make.add(SoftmaxCrossEntropy{
-            batch, classes, make.state(), make.given(logits), make.given(labels),
-            make.checked(make.given(std::vector(batch, Score{NAN, -1})), Holds::scores),
-            form > 0 ? make.output(batch * classes) : View{}, form == 2 ? 0.1F : 0,
-            form == 2 ? make.given(std::vector{SolverState{.loss_scale = 64}}) : View{}});
-      }
-    }
+void unfold_cases(Cases& cases) {
+  Random random(7);
+  for (int i = 0; i < 12; ++i) {
+    Sliding sliding{extent_between(random, 1, 3), extent_between(random, 1, 4),
+                    extent_between(random, 0, 2)};
+    const Shape input{between(random, 1, 9), extent_between(random, 3, 9)};
+    Window window = sliding.over(input);
+    window.x.output += i % 3;
+    const int kept = between(random, 1, 9);
+    const Index taps = 3 * window.output().area() * window.kernel().area() * kept;
+    Maker make(cases, describe(3, input, sliding));
+    make.add(Unfold{window, input.channels, kept, make.random_activations(3 * input.size()),
+                    make.output_activations(taps)});
+    make.add(Unfold{window, input.channels, kept, make.output_activations(3 * input.size()),
+                    make.random_activations(taps), true});
   }
 }
 
@@ -295,6 +265,8 @@ std::map<std::string, Family> families() {
   add("max_pool", types, [](Cases& cases) { pool_cases(cases, Pooling::Kind::max); });
   add("normalize", types, normalize_cases);
   add("response_norm", types, response_norm_cases);
+  add("softmax", types, softmax_cases);
+  add("unfold", types, unfold_cases);
   add("solver", {Precision::fp32}, solver_cases);
   return all;
 }

@@ -36,9 +36,12 @@ void expect_output(const OpCase::Output& output, Executor& executor, Reference& 
     std::vector<Score> scores(view.bytes / sizeof(Score));
     executor.read(view, scores.data());
     for (std::size_t row = 0; row < scores.size(); ++row) {
-      const double loss = reference.values(view)[2 * row];
+      const double loss = reference.loss(view, static_cast<Index>(row));
       EXPECT_NEAR(scores[row].loss, loss, 1e-6 * (1 + loss)) << "row " << row;
-      EXPECT_EQ(scores[row].place, reference.raw<Score>(view)[row].place) << "row " << row;
+      const Score& expected = reference.raw<Score>(view)[row];
+      EXPECT_EQ(std::tie(scores[row].place, scores[row].label, scores[row].guess),
+                std::tie(expected.place, expected.label, expected.guess))
+          << "row " << row;
     }
   }
 }
@@ -78,8 +81,8 @@ void expect_gradients(const Shape& input, const std::string& layers, Backend& ba
     reference.values(plain.weights)[i] = sample.weights[i] + change;
     reference.run();
     reference.values(plain.weights)[i] = sample.weights[i];
-    const auto scores = reference.values(plain.results);
-    return (scores[0] + scores[2] + scores[4]) / 3;
+    const auto loss = [&](Index row) { return reference.loss(plain.results, row); };
+    return (loss(0) + loss(1) + loss(2)) / 3;
   };
 
   for (const Parameter& parameter : sample.graph.parameters()) {
@@ -150,6 +153,27 @@ void expect_gradients_match_finite_differences(Backend& backend) {
         "{type: tanh}",
         "{type: gelu}",
         "{type: silu}",
+        "{type: relu, steepness: -2, gain: 0.5, shift: 1}",
+        "{type: sigmoid, steepness: 2, limit: 1}",
+        "{type: tanh, gain: 1.7}",
+        "{type: gaussian}",
+        "{type: softsign}",
+        "{type: sin}",
+        "{type: cos}",
+        "{type: abs}",
+        "{type: softplus}",
+        "{type: elu, alpha: 0.5}",
+        "{type: piecewise, x: [-1, 0, 0, 2], y: [1, 0, 0.5, 3]}",
+        "{type: softmax}",
+        "{type: lrn, size: 4, alpha: 2, within_channel: true}",
+        "{type: conv, channels: 5, kernel: 3, stride: 3, ceil_mode: true}",
+        "{type: max_pool, kernel: 2, stride: 1, padding_end: 1}",
+        "{type: local, channels: 4, kernel: 3, stride: 2, padding: 1, ceil_mode: true}, {type: "
+        "relu}",
+        "{type: conv, channels: 9, kernel: [2, 3], stride: 2}, {type: add, from: [conv2, conv1], "
+        "fit: true}",
+        "{type: conv, channels: 4, kernel: 1}, {type: add, from: [conv2, conv1], fit: true}, "
+        "{type: relu}",
         "{type: dropout, p: 0.4}",
         "{type: tanh}, {type: add, from: [conv1, tanh1, conv1]}, {type: relu}",
         "{type: tanh}, {type: batch_norm}, {type: relu}",

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
-#include <numbers>
-#include <numeric>
 #include <utility>
 
 namespace lockstep::test {
@@ -59,45 +57,6 @@ std::vector<double> divisors_of(const Pooling& pool) {
     divisor = pool.count_padding ? tap.cells_in_padded_picture : divisor + 1;
   });
   return divisors;
-}
-
-double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
-double normal_cdf(double x) { return std::erfc(-x / std::numbers::sqrt2) / 2; }
-
-double activated(const Activation& activation, double x) {
-  switch (activation.kind) {
-    case Activation::Kind::relu:
-      return std::max(x, 0.0);
-    case Activation::Kind::leaky_relu:
-      return x > 0 ? x : x * activation.negative_slope;
-    case Activation::Kind::sigmoid:
-      return sigmoid(x);
-    case Activation::Kind::tanh:
-      return std::tanh(x);
-    case Activation::Kind::gelu:
-      return x * normal_cdf(x);
-    case Activation::Kind::silu:
-      return x * sigmoid(x);
-  }
-  return NAN;
-}
-
-double slope(const Activation& activation, double kept) {
-  switch (activation.kind) {
-    case Activation::Kind::relu:
-      return kept > 0 ? 1 : 0;
-    case Activation::Kind::leaky_relu:
-      return kept > 0 ? 1 : activation.negative_slope;
-    case Activation::Kind::sigmoid:
-      return kept - kept * kept;
-    case Activation::Kind::tanh:
-      return (1 - kept) * (1 + kept);
-    case Activation::Kind::gelu:
-      return normal_cdf(kept) + kept * std::exp(-kept * kept / 2) / std::sqrt(2 * std::numbers::pi);
-    case Activation::Kind::silu:
-      return sigmoid(kept) + kept * sigmoid(kept) * sigmoid(-kept);
-  }
-  return NAN;
 }
 
 void finish(std::span<double> y, std::span<const double> bias, bool relu) {
@@ -255,14 +214,16 @@ void Reference::apply(const PoolBackward& op) {
   });
 }
 
-void Reference::apply(const Activate& op) {
-  std::ranges::transform(values(op.x), values(op.y).begin(),
-                         [&](double x) { return activated(op.activation, x); });
-}
-
-void Reference::apply(const ActivateBackward& op) {
-  std::ranges::transform(values(op.kept), values(op.dy), values(op.dx).begin(),
-                         [&](double kept, double dy) { return dy * slope(op.activation, kept); });
+void Reference::apply(const Unfold& op) {
+  const auto batch = static_cast<int>(op.picture.count() / op.channels / op.window.input().area());
+  const auto result = zeroed(op.result());
+  for_each_tap(batch, op.window, [&](const Tap& tap) {
+    for (Index c = 0; c < std::min(op.channels, op.kept); ++c) {
+      const Index in = tap.input * op.channels + c;
+      const Index out = (tap.output * op.window.kernel().area() + tap.cell) * op.kept + c;
+      result[op.backward ? in : out] += op.backward ? values(op.taps)[out] : values(op.picture)[in];
+    }
+  });
 }
 
 void Reference::apply(const Dropout& op) {
@@ -277,39 +238,6 @@ void Reference::apply(const Dropout& op) {
 void Reference::apply(const Add& op) {
   std::ranges::transform(values(op.a), values(op.b), values(op.sum).begin(), std::plus());
   finish(values(op.sum), {}, op.relu);
-}
-
-void Reference::apply(const SoftmaxCrossEntropy& op) {
-  zeroed(op.scores);
-  if (op.dlogits) zeroed(op.dlogits);
-  for (Index row = 0; row < op.batch; ++row) {
-    const RowInfo& info = raw<RowInfo>(op.rows)[row];
-    const int label = info.label;
-    raw<Score>(op.scores)[row].place = 0;
-    if (label == padding_label) continue;
-    const auto logits = values(op.logits).subspan(row * op.classes, op.classes);
-    const double largest = std::ranges::max(logits);
-    double sum = 0;
-    for (const double logit : logits) sum += std::exp(logit - largest);
-    std::vector<double> target(op.classes, static_cast<double>(op.smoothing) / op.classes);
-    target[label] += (1.0 - op.smoothing) * (1 - info.mixed_share);
-    target[info.mixed_label] += (1.0 - op.smoothing) * info.mixed_share;
-    for (int c = 0; c < op.classes; ++c)
-      values(op.scores)[2 * row] += target[c] * (std::log(sum) + largest - logits[c]);
-
-    std::vector<int> order(op.classes);
-    std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, std::greater(), [&](int c) { return logits[c]; });
-    raw<Score>(op.scores)[row].place =
-        static_cast<int>(std::ranges::find(order, label) - order.begin());
-
-    for (int c = 0; op.dlogits && c < op.classes; ++c) {
-      values(op.dlogits)[row * op.classes + c] =
-          (std::exp(logits[c] - largest) / sum - target[c]) *
-          raw<StepState>(op.state)->sample_weight *
-          (op.solver ? raw<SolverState>(op.solver)->loss_scale : 1);
-    }
-  }
 }
 
 }  // namespace lockstep::test

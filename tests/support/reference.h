@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <span>
 #include <stdexcept>
 #include <vector>
@@ -23,7 +24,12 @@ class Reference {
     return std::span(doubles_[view.buffer]).subspan(view.offset / size_of(view.type), view.count());
   }
 
-  /// Of any other view. A Score has its loss in `values` and its place here.
+  /// Of a view of Scores.
+  double& loss(const View& scores, Index row) {
+    return values(scores)[row * sizeof(Score) / sizeof(float)];
+  }
+
+  /// Of any other view, and the rest of a Score.
   template <class T>
   T* raw(const View& view) {
     return reinterpret_cast<T*>(bytes_[view.buffer].data() + view.offset);
@@ -49,6 +55,10 @@ class Reference {
   void apply(const Dropout& op);
   void apply(const Add& op);
   void apply(const SoftmaxCrossEntropy& op);
+  void apply(const OutputLoss& op);
+  void apply(const JoinViews& op);
+  void apply(const ChannelSoftmax& op);
+  void apply(const Unfold& op);
   void apply(const Allreduce& /*one rank's sum is itself*/) {}
   void apply(const Cast& op);
   void apply(const Concat& op);
@@ -62,6 +72,10 @@ class Reference {
   void apply(const BeginUpdate& op);
   void apply(const Update& op);
 
+  /// Gives a row's loss and writes its gradient, from its logits and its targets.
+  using RowRule =
+      std::function<double(std::span<const double>, std::span<const double>, std::span<double>)>;
+  void score_rows(const LossOperands& op, const RowRule& rule, double threshold = 0);
   std::span<double> zeroed(const View& view);
   void widen(const View& view);
   double value_or(const View& view, Index i, double otherwise);

@@ -106,19 +106,30 @@ void Reference::apply(const FoldNorm& op) {
 }
 
 void Reference::apply(const ResponseNorm& op) {
-  const auto [size, alpha, beta, k] = op.rule;
+  const auto [size, alpha, beta, k, within] = op.rule;
+  const bool across = within.height == 0;
+  const double cells = across ? size : size * size;
   const auto x = values(op.x);
   const auto out = zeroed(op.out);
   for (Index i = 0; i < op.x.count(); ++i) {
-    const Index pixel = i - i % op.channels;
-    const Index first = std::max(pixel, i - size / 2);
-    const Index past = std::min(pixel + op.channels, i - size / 2 + size);
+    std::vector<Index> window;
+    const Index pixel = i / op.channels;
+    for (Index a = -(size / 2); a < size - size / 2; ++a) {
+      if (across && i + a >= 0 && (i + a) / op.channels == pixel) window.push_back(i + a);
+      for (Index b = -(size / 2); !across && b < size - size / 2; ++b) {
+        const Index row = pixel / within.width % within.height + a;
+        const Index column = pixel % within.width + b;
+        if (row < 0 || row >= within.height || column < 0 || column >= within.width) continue;
+        window.push_back(i + (a * within.width + b) * op.channels);
+      }
+    }
     double base = k;
-    for (Index j = first; j < past; ++j) base += alpha * x[j] * x[j] / size;
+    for (const Index j : window) base += alpha * x[j] * x[j] / cells;
     out[i] += value_or(op.dy, i, x[i]) * std::pow(base, -beta);
-    for (Index j = first; op.dy && j < past; ++j) {
+    if (!op.dy) continue;
+    for (const Index j : window) {
       out[j] -=
-          values(op.dy)[i] * x[i] * beta * std::pow(base, -beta - 1) * 2 * alpha * x[j] / size;
+          values(op.dy)[i] * x[i] * beta * std::pow(base, -beta - 1) * 2 * alpha * x[j] / cells;
     }
   }
 }

@@ -9,23 +9,38 @@ namespace {
 using Kind = SolverRule::Kind;
 
 /// `g` has no decay in it yet. For LARS and LAMB, the trust ratio is left to the caller.
-double direction_of(const SolverRule& rule, double t, double g, double decay, double trust,
-                    double& m, double& v) {
+double direction_of(const SolverRule& rule, double momentum, double t, double g, double decay,
+                    double trust, double& m, double& v) {
   if (rule.kind != Kind::adamw && rule.kind != Kind::lamb) g += decay;
   switch (rule.kind) {
     case Kind::sgd:
     case Kind::lars:
-      m = rule.momentum * m + trust * g;
-      return rule.nesterov ? trust * g + rule.momentum * m : m;
+      m = momentum * m + trust * g;
+      return rule.nesterov ? trust * g + momentum * m : m;
+    case Kind::adadelta:
+      v = rule.beta2 * v + (1 - rule.beta2) * g * g;
+      g *= std::sqrt(m + rule.epsilon) / std::sqrt(v + rule.epsilon);
+      m = rule.beta2 * m + (1 - rule.beta2) * g * g;
+      return g;
+    case Kind::rprop:
+      if (t == 1) v = trust;
+      if (g * m != 0) v *= g * m > 0 ? rule.growth : rule.shrink;
+      v = std::clamp<double>(v, rule.least_step, rule.largest_step);
+      m = g * m < 0 ? 0 : g;
+      return m == 0 ? 0 : std::copysign(v, m);
     case Kind::adagrad:
       v += g * g;
       return g / (std::sqrt(v) + rule.epsilon);
     case Kind::rmsprop:
       v = rule.beta2 * v + (1 - rule.beta2) * g * g;
-      return m = rule.momentum * m + g / (std::sqrt(v) + rule.epsilon);
+      return m = momentum * m + g / (std::sqrt(v) + rule.epsilon);
     default:
       m = rule.beta1 * m + (1 - rule.beta1) * g;
       v = rule.beta2 * v + (1 - rule.beta2) * g * g;
+      if (rule.epsilon_before_correction) {
+        return std::sqrt(1 - std::pow(rule.beta2, t)) / (1 - std::pow(rule.beta1, t)) * m /
+               (std::sqrt(v) + rule.epsilon);
+      }
       const double step = m / (1 - std::pow(rule.beta1, t)) /
                           (std::sqrt(v / (1 - std::pow(rule.beta2, t))) + rule.epsilon);
       return rule.kind == Kind::adam ? step : trust * (step + decay);
@@ -82,25 +97,29 @@ void Reference::apply(const Update& op) {
     if (view) values(view)[i] = value;
   };
   const double kept = state.updates == 1 ? 0 : op.rule.average_decay;
+  const auto t = static_cast<double>(state.updates);
+  const bool holds_rate = op.rule.rate_in_momentum || op.rule.kind == Kind::rprop;
   for (const Piece& piece : std::span(raw<Piece>(op.pieces), op.piece_count())) {
     const TensorRule& own = raw<TensorRule>(op.tensors)[piece.tensor];
+    const double rate = own.rate * raw<StepState>(op.state)->learning_rate;
+    const double share = own.debiased ? own.rate / (1 - std::pow(1.0 - own.rate, t)) : own.rate;
     for (Index i = piece.begin; i < piece.begin + piece.size; ++i) {
       double& weight = values(op.weight)[i];
       double m = value_or(op.first, i, 0);
       double v = value_or(op.second, i, 0);
       const double g = values(op.gradient)[i];
       const double direction =
-          own.statistic
-              ? 0
-              : direction_of(op.rule, static_cast<double>(state.updates), g * state.gradient_factor,
-                             own.weight_decay * weight, trust_ratio(op, piece.tensor), m, v);
+          own.statistic ? 0
+                        : direction_of(op.rule, own.momentum, t, g * state.gradient_factor,
+                                       own.weight_decay *
+                                           (op.rule.l1_decay ? std::copysign(1, weight) : weight),
+                                       holds_rate ? rate : trust_ratio(op, piece.tensor), m, v);
       if (op.direction) {
         values(op.direction)[i] = direction;
         continue;
       }
-      weight = own.statistic
-                   ? (1 - own.rate) * weight + own.rate * g
-                   : weight - own.rate * raw<StepState>(op.state)->learning_rate * direction;
+      weight = own.statistic ? (1 - share) * weight + share * g
+                             : weight - (holds_rate ? 1 : rate) * direction;
       raw<SolverState>(op.solver)->diverged |= !std::isfinite(weight);
       store(op.copy, i, weight);
       store(op.first, i, m);

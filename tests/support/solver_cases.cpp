@@ -7,10 +7,10 @@ namespace {
 
 /// Three steps on one gradient. It has tensors of one value and of many pieces, and statistics.
 void solver_case(Cases& cases, const std::string& keys, SolverState start = {}, float outlier = 0) {
-  const Graph graph(
-      {90},
-      {parse_yaml("[{type: linear, units: 301}, {type: batch_norm}, {type: linear, units: 1}]",
-                  "layers")});
+  const Graph graph({90},
+                    {parse_yaml("[{type: linear, units: 301}, {type: batch_norm}, "
+                                "{type: batch_norm, debiased: true}, {type: linear, units: 1}]",
+                                "layers")});
   SolverConfig solver;
   solver.codec().read(parse_yaml("{batch_size: 1, " + keys + "}", "solver"));
   Maker make(cases, fmt::format("{}, scale {}, outlier {}", keys, start.loss_scale, outlier));
@@ -50,7 +50,12 @@ void solver_cases(Cases& cases) {
         "type: adam, weight_decay: 0.1, eps: 1e-3", "type: adamw, betas: [0.5, 0.7], clip_norm: 9",
         "type: lars, momentum: 0.9, weight_decay: 0.1, trust_coefficient: 0.5, clip_norm: 50",
         "type: lamb, parameters: {match: '*.bias', lr_mult: 2, decay_mult: 0}",
-        "type: rmsprop, momentum: 0.5", "type: rmsprop", "type: adagrad"}) {
+        "type: rmsprop, momentum: 0.5", "type: rmsprop", "type: adagrad",
+        "type: adadelta, weight_decay: 0.1", "type: rprop, step_sizes: [0, 0.13], weight_decay: 2",
+        "type: adam, eps: 0.1, eps_before_correction: true",
+        "momentum: 0.9, nesterov: true, rate_in_momentum: true, regularization: l1, weight_decay: "
+        "0.1",
+        "parameters: {match: '*.bias', momentum: 0.5}"}) {
     solver_case(cases, keys);
   }
   // The loss scale rises in the second step; then it falls in each, and nothing else moves.

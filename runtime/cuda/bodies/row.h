@@ -12,6 +12,7 @@ namespace lockstep::cuda {
 struct SoftmaxPart {
   Softmax softmax{-FLT_MAX, 0, 0};
   int place = 0;
+  int guess = 0;
 };
 
 /// The loss takes three passes: `parts` threads share each row, one thread joins their results,
@@ -32,7 +33,10 @@ struct SoftmaxPartBody : CrossEntropyRows {
     const auto first = static_cast<int>(i % parts);
     SoftmaxPart part;
     Softmax& own = part.softmax;
-    for (int c = first; c < classes; c += parts) own.largest = fmaxf(own.largest, row[c]);
+    for (int c = first; c < classes; c += parts) {
+      if (row[c] > own.largest) part.guess = c;
+      own.largest = fmaxf(own.largest, row[c]);
+    }
     for (int c = first; c < classes; c += parts) {
       own.sum += expf(row[c] - own.largest);
       own.logit_sum += row[c];
@@ -44,6 +48,8 @@ struct SoftmaxPartBody : CrossEntropyRows {
 
 struct ScoreBody : CrossEntropyRows {
   Score* scores;
+  float weight;
+  bool auxiliary;
 
   LOCKSTEP_PORTABLE void operator()(Index row) const {
     if (rows[row].label == padding_label) {
@@ -53,7 +59,12 @@ struct ScoreBody : CrossEntropyRows {
     const SoftmaxPart* own = partial + row * parts;
     SoftmaxPart joined;
     Softmax& all = joined.softmax;
-    for (int p = 0; p < parts; ++p) all.largest = fmaxf(all.largest, own[p].softmax.largest);
+    for (int p = 0; p < parts; ++p) {
+      const float largest = own[p].softmax.largest;
+      if (largest > all.largest || (largest == all.largest && own[p].guess < joined.guess))
+        joined.guess = own[p].guess;
+      all.largest = fmaxf(all.largest, largest);
+    }
     for (int p = 0; p < parts; ++p) {
       all.sum += own[p].softmax.sum * expf(own[p].softmax.largest - all.largest);
       all.logit_sum += own[p].softmax.logit_sum;
@@ -61,7 +72,9 @@ struct ScoreBody : CrossEntropyRows {
     }
     whole[row] = joined;
     const Target target{rows[row], classes, smoothing};
-    scores[row] = {target.cross_entropy(logits + row * classes, all), joined.place};
+    scores[row].take({weight * target.cross_entropy(logits + row * classes, all), joined.place,
+                      target.row.label, joined.guess},
+                     auxiliary);
   }
 };
 
@@ -88,18 +101,27 @@ struct Response {
   float* terms;
   Array out;
 
-  /// The elements of the pixel of `i` that lie within a distance of it.
-  LOCKSTEP_PORTABLE Range around(Index i, Index before, Index after) const {
-    const Index channel = i % channels;
-    return {i - (before < channel ? before : channel),
-            channel + after < channels ? i + after + 1 : i - channel + channels};
+  /// Adds up term(j) over the elements from `back` before element `i` to `ahead` after it.
+  template <class Term>
+  LOCKSTEP_PORTABLE float sum_around(Index i, int back, int ahead, const Term& term) const {
+    const Index width = rule.across() ? channels : rule.within.width;
+    const Index height = rule.across() ? 1 : rule.within.height;
+    const Index step = rule.across() ? 1 : channels;
+    const Index column = i / step % width;
+    const Index row = i / step / width % height;
+    const Range rows = ResponseRule::around(row, height, back, ahead);
+    const Range columns = ResponseRule::around(column, width, back, ahead);
+    float sum = 0;
+    for (Index r = rows.begin; r < rows.end; ++r) {
+      for (Index c = columns.begin; c < columns.end; ++c)
+        sum += term(i + ((r - row) * width + c - column) * step);
+    }
+    return sum;
   }
 
   LOCKSTEP_PORTABLE float base(Index i) const {
-    const Range window = around(i, rule.before(), rule.after());
-    float squares = 0;
-    for (Index j = window.begin; j < window.end; ++j) squares += x[j] * x[j];
-    return scalar::response_base(rule, squares);
+    const auto square = [this](Index j) { return x[j] * x[j]; };
+    return scalar::response_base(rule, sum_around(i, rule.before(), rule.after(), square));
   }
 };
 
@@ -117,9 +139,8 @@ struct ResponseBody : Response {
 
 struct ResponseGradientBody : Response {
   LOCKSTEP_PORTABLE void operator()(Index i) const {
-    const Range readers = around(i, rule.after(), rule.before());
-    float sum = 0;
-    for (Index j = readers.begin; j < readers.end; ++j) sum += terms[j];
+    const float sum =
+        sum_around(i, rule.after(), rule.before(), [this](Index j) { return terms[j]; });
     const float factor = scalar::response_factor(rule, base(i));
     out.set(i, scalar::response_gradient(rule, x[i], dy[i], factor, sum));
   }
