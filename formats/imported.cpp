@@ -14,15 +14,6 @@ namespace {
 
 constexpr std::size_t most_name_bytes = 200;
 
-/// Other YAML readers take 1e-05 for a string, but not 1.0e-05.
-Value number_value(std::string digits) {
-  const std::size_t exponent = digits.find('e');
-  if (exponent != std::string::npos && digits.find('.') == std::string::npos) {
-    digits.insert(exponent, ".0");
-  }
-  return Value::scalar(std::move(digits));
-}
-
 void set_places(Value& value, const std::string& place) {
   if (value.place.empty()) value.place = place;
   for (Value& item : value.items) set_places(item, value.place);
@@ -44,8 +35,8 @@ void configure(Layer& layer, Value& settings, const std::string& name) {
   read_fields(fields, settings, fmt::format("layer '{}'", name));
   for (const Field& field : fields) {
     const Value* initial = defaults.find(field.name);
-    if (!field.required && initial != nullptr &&
-        differences(*initial, field.codec.write()).empty()) {
+    if (!field.required &&
+        differences(initial != nullptr ? *initial : Value{}, field.codec.write()).empty()) {
       settings.erase(field.name);
     }
   }
@@ -53,8 +44,10 @@ void configure(Layer& layer, Value& settings, const std::string& name) {
 
 }  // namespace
 
-Value to_value(float amount) { return number_value(fmt::format("{}", amount)); }
-Value to_value(double amount) { return number_value(fmt::format("{}", amount)); }
+double as_typed(float amount) { return std::strtod(fmt::format("{}", amount).c_str(), nullptr); }
+
+Value to_value(float amount) { return to_value(as_typed(amount)); }
+Value to_value(double amount) { return Value::scalar(format_number(amount)); }
 Value to_value(bool flag) { return Value::scalar(flag ? "true" : "false"); }
 Value to_value(const char* text) { return Value::scalar(text); }
 Value to_value(const std::string& text) { return Value::scalar(text); }

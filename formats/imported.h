@@ -23,6 +23,9 @@ struct Imported {
   std::vector<std::string> fresh{};  ///< Tensors that the weights file is known to lack.
 };
 
+/// The double that was typed: 0.999, and not 0.99900001287.
+double as_typed(float amount);
+
 /// A number has the fewest digits that read back as the same float, or the same double.
 Value to_value(float amount);
 Value to_value(double amount);

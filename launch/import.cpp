@@ -6,7 +6,13 @@
 #include "core/text.h"
 #include "core/yaml.h"
 #include "data/create/listing.h"
-#include "formats/imported.h"
+#include "data/mean_file.h"
+#include "data/pictures/cutter.h"
+#include "formats/caffe/caffe.h"
+#include "formats/convnet/convnet.h"
+#include "formats/darknet/darknet.h"
+#include "formats/fann/fann.h"
+#include "train/config_file.h"
 #include "train/model_file.h"
 #include "train/starting_weights.h"
 
@@ -62,6 +68,36 @@ Path free_folder(const std::string& given) {
   return std::filesystem::is_symlink(path, error) ? std::filesystem::weakly_canonical(path) : path;
 }
 
+DatasetFacts describe_dataset(const std::string& path) {
+  const Dataset dataset(path);
+  const std::unique_ptr<SourceReader> reader = dataset.reader();
+  const Record first = reader->read(0);
+  if (!first.encoded)
+    return {dataset.size(), first.shape, dataset.raw_order() == ChannelOrder::rgb};
+  try {
+    Cutter cutter;
+    const Extent size = cutter.open(first);
+    constexpr Extent small{32, 32};
+    std::vector<std::uint8_t> planes(3 * small.area());
+    cutter.cut(Cut::resized(Box::of(size), small), 3, Interpolation::bilinear, planes.data());
+    const bool grey = std::equal(planes.begin() + small.area(), planes.end(), planes.begin());
+    return {dataset.size(), {grey ? 0 : 3, size}};
+  } catch (const BrokenPicture& broken) {
+    throw InputError("{} {}", dataset.subject(0), broken.what());
+  }
+}
+
+Imported read_caffe(const ImportArguments& arguments) {
+  Value overrides;
+  for (const std::string& argument : arguments.overrides) apply_override(overrides, argument);
+  const auto describe_mean = [](const std::string& path) {
+    const std::vector<Index> dims = read_mean_file(path).dims;
+    return Shape{static_cast<int>(dims[0]), {static_cast<int>(dims[1]), static_cast<int>(dims[2])}};
+  };
+  return import_caffe({arguments.file, arguments.weights, arguments.mean, overrides,
+                       describe_dataset, describe_mean});
+}
+
 Imported read_foreign(const ImportArguments& arguments) {
   const std::string& system = arguments.system;
   const auto refuse = [&](const char* option, const std::string& given, bool applies) {
@@ -71,7 +107,10 @@ Imported read_foreign(const ImportArguments& arguments) {
   refuse("--weights", arguments.weights, system != "fann");
   refuse("--params", arguments.parameters, system == "convnet");
   refuse("--mean", arguments.mean, system == "caffe");
-  throw Failure("not built");
+  if (system == "caffe") return read_caffe(arguments);
+  if (system == "darknet") return import_darknet(arguments.file, arguments.weights);
+  if (system == "fann") return import_fann(arguments.file);
+  return import_convnet(arguments.file, arguments.parameters, arguments.weights);
 }
 
 /// Adds what every config needs and the other system may not say, and then the overrides.
@@ -98,10 +137,8 @@ void complete(Imported& imported, const ImportArguments& arguments, const Path& 
     if (!imported.tensors.empty() && argument.starts_with("model.weights=")) {
       throw InputError("{}: the import has weights of its own; give one or the other", argument);
     }
-    if (argument.starts_with("solver.steps=")) root.find("solver")->erase("epochs");
-    if (argument.starts_with("solver.epochs=")) root.find("solver")->erase("steps");
-    apply_override(root, argument);
   }
+  apply_overrides(root, arguments.overrides);
   const std::vector<std::string> order{"model", "data", "solver", "run"};
   std::ranges::stable_sort(root.items, {},
                            [&](const Value& item) { return std::ranges::find(order, item.key); });
@@ -126,6 +163,14 @@ Arena gather_weights(Imported& imported, const Config& config, const std::string
                      imported.tensors.begin()->first);
   }
   return weights;
+}
+
+void settle(Preprocessing& preprocessing, const Shape& input, const std::optional<Dataset>& train) {
+  // With no data to go by, a mean file is in the net's own order, which BGR leaves as it is.
+  const bool as_it_is = !train && preprocessing.framing.order == ChannelOrder::rgb;
+  if (as_it_is) preprocessing.framing.order = ChannelOrder::bgr;
+  preprocessing.settle(input, train ? &*train : nullptr);
+  if (as_it_is) preprocessing.framing.order = ChannelOrder::rgb;
 }
 
 std::vector<std::string> class_names(const std::string& path, const Graph& graph) {
@@ -163,7 +208,7 @@ void import_model(const ImportArguments& arguments, Console& console) {
   } else if (!config.data.train.empty()) {
     console.warn("{}: no such dataset yet, so it is not checked", config.data.train);
   }
-  model.preprocessing.settle(graph.input(), train ? &*train : nullptr);
+  settle(model.preprocessing, graph.input(), train);
   if (!arguments.classes.empty()) model.class_names = class_names(arguments.classes, graph);
   const bool trained = !imported.tensors.empty() || !config.model.weights.empty();
   model.weights = gather_weights(
