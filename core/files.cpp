@@ -11,6 +11,7 @@
 
 #include "core/error.h"
 #include "core/text.h"
+#include "core/text_file.h"
 
 namespace lockstep {
 
@@ -28,25 +29,25 @@ std::string read_file(const Path& path, std::size_t limit) {
   std::string text;
   std::error_code no_size;  // A pipe has none.
   const std::size_t size = std::filesystem::file_size(path, no_size);
-  if (!no_size) text.reserve(std::min(size, limit));
+  const auto check = [&](std::size_t bytes) {
+    if (bytes > limit)
+      throw InputError("{}: longer than the limit of {}", path.string(), format_bytes(limit));
+  };
+  if (!no_size) {
+    check(size);
+    text.reserve(size);
+  }
   std::array<char, 65536> block;
   while (const ssize_t count = read(file.get(), block.data(), block.size())) {
     if (count < 0) throw InputError("{}: cannot read: {}", path.string(), std::strerror(errno));
     text.append(block.data(), count);
-    if (text.size() > limit) {
-      throw InputError("{}: longer than the limit of {}", path.string(), format_bytes(limit));
-    }
+    check(text.size());
   }
   return text;
 }
 
 std::vector<std::string> read_lines(const Path& path) {
-  std::string text = read_file(path, std::size_t{4} << 30U);
-  if (text.find('\0') != std::string::npos) {
-    throw InputError("{}: it is UTF-16 or not text at all; save it as UTF-8", path.string());
-  }
-  if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
-  std::vector<std::string> lines = split(text, text.find('\n') == std::string::npos ? '\r' : '\n');
+  std::vector<std::string> lines = split(read_text(path, std::size_t{4} << 30U), '\n');
   for (std::string& line : lines) line = std::string(trimmed(line));
   return lines;
 }

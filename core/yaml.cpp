@@ -1,13 +1,16 @@
 #include "core/yaml.h"
 
+#include <yaml-cpp/depthguard.h>
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
+#include <ranges>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "core/error.h"
 #include "core/text.h"
+#include "core/text_file.h"
 
 namespace lockstep {
 namespace {
@@ -16,6 +19,8 @@ constexpr std::size_t max_file_bytes = 4 << 20;
 // Aliases let a short file expand without bound, so these limit the expansion.
 constexpr std::size_t max_expanded_bytes = 64 << 20;
 constexpr int max_depth = 32;
+// yaml-cpp takes hundreds of bytes for each value, before the limits above can be checked.
+constexpr Index max_values = 500'000;
 
 class Reader {
  public:
@@ -23,9 +28,18 @@ class Reader {
       : source_(std::move(source)), from_command_line_(from_command_line) {}
 
   Value parse(const std::string& text) {
+    const auto starts_value = [](char letter) {
+      return letter == ',' || letter == '[' || letter == '{' || letter == '\n';
+    };
+    if (std::ranges::count_if(text, starts_value) > max_values) {
+      throw InputError("{}: more than the limit of {} lines, commas and brackets", source_,
+                       with_commas(max_values));
+    }
     std::vector<YAML::Node> documents;
     try {
       documents = YAML::LoadAll(text);
+    } catch (const YAML::DeepRecursion& error) {
+      throw InputError("{}: nested deeper than the limit of {}", place_of(error.mark), max_depth);
     } catch (const YAML::Exception& error) {
       throw InputError("{}: not valid YAML: {}", place_of(error.mark), error.msg);
     }
@@ -107,14 +121,22 @@ class Reader {
 };
 
 /// YAML forbids these, but yaml-cpp reads some of them as a different nesting without a word.
-void refuse_tab_indents(const std::string& text, const std::string& source) {
+void refuse_odd_indents(const std::string& text, const std::string& source) {
   int number = 0;
-  for (const std::string& line : split(text, '\n')) {
+  for (const auto letters : std::views::split(text, '\n')) {
+    const std::string_view line(letters.begin(), letters.end());
     ++number;
     const std::size_t content = line.find_first_not_of(" \t\r");
     const std::size_t tab = line.find('\t');
     if (content != std::string::npos && tab < content && line[content] != '#') {
       throw InputError("{}:{}:{}: indented with a tab; YAML needs spaces", source, number, tab + 1);
+    }
+    // Text copied from a web page has them.
+    if (const std::size_t hard = line.find("\xc2\xa0");
+        hard != std::string::npos && (hard == content || line[hard - 1] == ':') &&
+        hard < line.find_first_of("#\"'")) {
+      throw InputError("{}:{}:{}: a non-breaking space; YAML needs plain ones", source, number,
+                       hard + 1);
     }
   }
 }
@@ -164,12 +186,12 @@ Value& item_named(Value& list, const std::string& name, const std::string& argum
 }  // namespace
 
 Value parse_yaml(const std::string& text, const std::string& source) {
-  refuse_tab_indents(text, source);
+  refuse_odd_indents(text, source);
   return Reader(source, false).parse(text);
 }
 
 Value load_yaml(const Path& path) {
-  return parse_yaml(read_file(path, max_file_bytes), path.string());
+  return parse_yaml(read_text(path, max_file_bytes), path.string());
 }
 
 std::string to_yaml(const Value& value) {

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstring>
@@ -16,6 +17,7 @@ static_assert(std::endian::native == std::endian::little, "safetensors is little
 using Json = nlohmann::json;
 using HeaderSize = std::uint64_t;
 constexpr HeaderSize most_header_bytes = 100'000'000;  // The format's own limit.
+constexpr Index most_header_values = 1'000'000;        // Each takes the parser tens of bytes.
 
 template <class Stored, class Convert>
 Tensor decode(const std::string& name, const Json& entry, std::string_view bytes, Convert convert) {
@@ -51,14 +53,33 @@ void add_tensor(Safetensors& contents, const std::string& name, const Json& entr
   }
 }
 
-Safetensors parse(std::string_view file) {
-  HeaderSize header_bytes = 0;
-  if (file.size() < sizeof header_bytes) throw std::runtime_error("it has no header");
-  std::memcpy(&header_bytes, file.data(), sizeof header_bytes);
-  file.remove_prefix(sizeof header_bytes);
-  if (header_bytes > std::min(file.size(), most_header_bytes) || !file.starts_with('{')) {
-    throw std::runtime_error("its header is cut short or missing");
+/// From the first bytes of a file.
+HeaderSize header_size(std::string_view start) {
+  HeaderSize bytes = 0;
+  if (start.size() <= sizeof bytes || start[sizeof bytes] != '{')
+    throw std::runtime_error("it has no header");
+  std::memcpy(&bytes, start.data(), sizeof bytes);
+  if (bytes > most_header_bytes) throw std::runtime_error("its header is over the limit of 100 MB");
+  return bytes;
+}
+
+void check_value_count(std::string_view header) {
+  Index values = 0;
+  bool quoted = false;
+  for (std::size_t at = 0; at < header.size(); at += header[at] == '\\' ? 2 : 1) {
+    const char letter = header[at];
+    quoted ^= letter == '"';
+    if (!quoted && (letter == ',' || letter == '[' || letter == '{') &&
+        ++values > most_header_values)
+      throw std::runtime_error("its header has more than the limit of 1,000,000 values");
   }
+}
+
+Safetensors parse(std::string_view file) {
+  const HeaderSize header_bytes = header_size(file);
+  file.remove_prefix(sizeof header_bytes);
+  if (header_bytes > file.size()) throw std::runtime_error("its header is cut short");
+  check_value_count(file.substr(0, header_bytes));
   // The parser would take a zero byte for the end, and pass over what follows.
   if (file.find('\0') < header_bytes) throw std::runtime_error("its header holds a zero byte");
   Json header = Json::parse(file.substr(0, header_bytes));
@@ -89,12 +110,17 @@ Safetensors parse(std::string_view file) {
 }  // namespace
 
 Safetensors read_safetensors(const Path& path) {
-  const std::string file = read_file(path);
   const auto damaged = [&](const std::exception& cause) {
     return DamagedFile("{}: damaged, or not a safetensors file: {}", path.string(), cause.what());
   };
   try {
-    return parse(file);
+    // A large file of another kind is refused before it is read.
+    std::array<char, sizeof(HeaderSize) + 1> start{};
+    if (read_at(open_for_reading(path), 0, std::as_writable_bytes(std::span(start))))
+      header_size({start.data(), start.size()});
+    return parse(read_file(path));
+  } catch (const InputError&) {
+    throw;
   } catch (const Json::exception& cause) {
     throw damaged(cause);
   } catch (const std::runtime_error& cause) {
