@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
 #include "core/error.h"
 #include "core/text.h"
@@ -137,6 +138,21 @@ std::uint64_t Dataset::fingerprint() const {
     if (!record.targets.empty()) hash = hash_of(record.targets, hash);
   }
   return hash;
+}
+
+bool Dataset::labels_come_in_runs() const {
+  Reader reader(*this);
+  const Index probes = std::min<Index>(size() - 1, 256);
+  std::map<std::int32_t, Index> counts;
+  Index alike = 0;
+  Index commonest = 0;
+  for (Index probe = 0; probe < probes; ++probe) {
+    const Index at = share_of(size() - 1, probe, probes).begin;
+    const std::int32_t label = reader.read(at).label;
+    commonest = std::max(commonest, ++counts[label]);
+    if (reader.read(at + 1).label == label) ++alike;
+  }
+  return probes >= 32 && 4 * (probes - alike) < probes - commonest;
 }
 
 }  // namespace lockstep

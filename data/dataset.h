@@ -29,6 +29,8 @@ class Dataset final : public Source {
 
   /// Tells datasets apart, from the size and a sample of the records, wherever they are stored.
   std::uint64_t fingerprint() const;
+  /// Whether, in a sample of the records, neighbours share a label far more often than by chance.
+  bool labels_come_in_runs() const;
 
  private:
   class Reader;

@@ -35,9 +35,10 @@ NpyFile::NpyFile(const Path& path) : name_(path.string()), file_(open_for_readin
   bool whole = has_magic(file_) && read_into(file_, 6, version) && read_into(file_, 8, length);
   if (version == 1) length &= 0xffffU;
   start_ = version == 1 ? 10 : 12;
-  std::string text(std::min(length, 0xffffU), ' ');
-  whole = whole && text.size() == length &&
-          read_at(file_, start_, std::as_writable_bytes(std::span(text)));
+  if (whole && length > 0xffffU)
+    throw InputError("{}: its header is longer than the limit of 64 KiB", name_);
+  std::string text(whole ? length : 0, ' ');
+  whole = whole && read_at(file_, start_, std::as_writable_bytes(std::span(text)));
   if (!whole) throw InputError("{}: not a .npy file, or cut short inside its header", name_);
   start_ += length;
 
@@ -64,13 +65,14 @@ NpyFile::NpyFile(const Path& path) : name_(path.string()), file_(open_for_readin
     throw InputError("{}: its shape is [{}], but it has {} of values", name_,
                      fmt::join(dims_, ", "), counted(static_cast<Index>(found), "byte"));
   }
+  if (!dims_.empty() && dims_[0] > 0) row_bytes_ = found / dims_[0];
 }
 
 void NpyFile::read_row(Index row, std::span<float> values, std::vector<double>& scratch) const {
   scratch.resize(doubles_ ? values.size() : 0);
   const auto bytes =
       doubles_ ? std::as_writable_bytes(std::span(scratch)) : std::as_writable_bytes(values);
-  if (!read_at(file_, start_ + row * bytes.size(), bytes))
+  if (!read_at(file_, start_ + row * row_bytes_, bytes))
     throw InputError("{}: cannot read row {}", name_, row);
   std::ranges::transform(scratch, values.begin(),
                          [](double value) { return static_cast<float>(value); });

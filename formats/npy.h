@@ -9,7 +9,7 @@
 
 namespace lockstep {
 
-/// A NumPy file of floats in C order, read a row at a time.
+/// A NumPy file of floats in C order, read some rows at a time.
 class NpyFile {
  public:
   /// Throws an InputError unless the file is as long as its header says.
@@ -17,7 +17,8 @@ class NpyFile {
   static bool recognizes(const Path& path);
 
   const std::vector<Index>& dims() const { return dims_; }
-  /// Safe to call from many threads. `scratch` is the caller's to keep.
+  /// Fills `values` from that row on. Safe to call from many threads. `scratch` is the caller's to
+  /// keep.
   void read_row(Index row, std::span<float> values, std::vector<double>& scratch) const;
 
  private:
@@ -26,6 +27,7 @@ class NpyFile {
   std::vector<Index> dims_;
   bool doubles_ = false;
   std::size_t start_ = 0;
+  std::size_t row_bytes_ = 0;
 };
 
 /// What comes before the values in a file of a float32 matrix.

@@ -8,6 +8,7 @@
 #include "data/create/catalog.h"
 #include "data/create/cifar.h"
 #include "data/create/idx.h"
+#include "data/create/vectors.h"
 #include "data/dataset.h"
 #include "launch/commands.h"
 
@@ -83,6 +84,12 @@ Index create(const DataArguments& arguments, Console& console) {
     return create_from_idx(arguments.path, arguments.idx[0], arguments.idx[1]);
   if (!arguments.cifar.empty())
     return create_from_cifar(arguments.path, {arguments.cifar.begin(), arguments.cifar.end()});
+  if (!arguments.fann.empty()) return create_from_fann(arguments.path, arguments.fann, console);
+  if (!arguments.csv.empty()) {
+    return create_from_table(
+        arguments.path, arguments.csv,
+        {arguments.label, arguments.targets, arguments.ignored, arguments.classes}, console);
+  }
   Listing listing = arguments.list.empty() ? list_class_folders(arguments.folder, console)
                                            : read_picture_list(arguments.list, arguments.root);
   if (!arguments.classes.empty())

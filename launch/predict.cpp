@@ -17,8 +17,17 @@ Predictions::Options output_options(const PredictArguments& arguments, const Mod
     }
   }
   const int classes = model.config.graph.output().shape.channels;
-  Predictions::Options options{arguments.output, samples, classes, arguments.top,
-                               model.class_names};
+  Predictions::Options options{
+      arguments.output,          samples, classes, arguments.top, model.class_names,
+      Predictions::Kind::values, false};
+  const std::string& last = model.config.graph.output().type;
+  if (model.config.loss == ModelConfig::Loss::softmax_cross_entropy) {
+    options.kind = Predictions::Kind::classes;
+    options.logits = last != "softmax";
+  } else if (model.config.loss == ModelConfig::Loss::binary_cross_entropy) {
+    options.kind = Predictions::Kind::probabilities;
+    options.logits = last != "sigmoid";
+  }
   if (arguments.classes.empty()) return options;
   options.class_names = read_class_names(arguments.classes);
   if (std::ssize(options.class_names) != classes) {
@@ -29,14 +38,24 @@ Predictions::Options output_options(const PredictArguments& arguments, const Mod
 }
 
 /// The whole batch's, in the order of its samples.
-std::vector<float> gather_logits(const PassResults& results, std::size_t classes,
-                                 const World& world) {
+std::span<const float> gather_outputs(const PassResults& results, std::size_t classes,
+                                      const World& world, std::vector<float>& all) {
+  if (world.size() == 1)
+    return {reinterpret_cast<const float*>(results.rows), results.shard.rows * classes};
   const std::string own(reinterpret_cast<const char*>(results.rows),
                         results.shard.rows * classes * sizeof(float));
-  std::vector<float> logits(results.shard.global_rows * classes);
-  auto* next = reinterpret_cast<char*>(logits.data());
+  all.resize(results.shard.global_rows * classes);
+  auto* next = reinterpret_cast<char*>(all.data());
   for (const std::string& part : world.gather(own)) next += part.copy(next, part.size());
-  return logits;
+  return all;
+}
+
+/// A small network needs many rows to make up for the cost of starting each op, but they should
+/// stay in the cache.
+int rows_per_rank(const Graph& graph, int least) {
+  Index widest = 1;
+  for (const Node& node : graph.nodes()) widest = std::max(widest, node.shape.size());
+  return static_cast<int>(std::max<Index>(least, std::min<Index>(8192, (1 << 18) / widest)));
 }
 
 }  // namespace
@@ -49,7 +68,8 @@ void run_predict(const PredictArguments& arguments, Context context) {
   const Graph& graph = model.config.graph;
 
   std::vector<PredictInput> inputs;
-  world.together([&] { inputs = open_predict_inputs(arguments.inputs, graph.input(), console); });
+  world.together(
+      [&] { inputs = open_predict_inputs(arguments.inputs, graph.input(), {{}, {}}, console); });
   Index samples = 0;
   for (const PredictInput& input : inputs) samples += input.source->size();
   world.expect_same(fmt::format("{} {}", inputs.size(), samples), "the inputs that they find");
@@ -60,17 +80,22 @@ void run_predict(const PredictArguments& arguments, Context context) {
 
   Meter meter(console, samples, "samples");
   const std::size_t free_bytes = loaded.device.free_bytes;
+  std::vector<float> gathered;
   for (Index done = 0; const PredictInput& input : inputs) {
     const Preprocessing preprocessing = input.preprocessed ? Preprocessing() : model.preprocessing;
     loaded.device.free_bytes = free_bytes;
+    Inference::Options options = loaded.options;
+    if (!input.file_of_rows.empty()) {
+      options.workers = 0;
+      if (arguments.model.batch_size == 0) options.rows = rows_per_rank(graph, options.rows);
+    }
     Inference inference(graph, preprocessing.normalization, *input.source,
-                        {graph.input(), {}, preprocessing.framing}, loaded.options, loaded.device,
-                        world);
+                        {graph.input(), {}, preprocessing.framing}, options, loaded.device, world);
     inference.load(model.weights);
     inference.run([&](const PassResults& results) {
-      const std::vector<float> logits =
-          gather_logits(results, graph.output().shape.channels, world);
-      world.on_first_rank([&] { predictions->add(*input.source, results.shard.offset, logits); });
+      const std::span<const float> outputs =
+          gather_outputs(results, graph.output().shape.channels, world, gathered);
+      world.on_first_rank([&] { predictions->add(input, results.shard.offset, outputs); });
       done += results.shard.global_rows;
       if (!arguments.output.empty()) meter.show(done);
     });

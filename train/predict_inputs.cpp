@@ -1,63 +1,22 @@
 #include "train/predict_inputs.h"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
+#include <array>
 
 #include "core/error.h"
 #include "core/text.h"
 #include "data/dataset.h"
 #include "data/picture_files.h"
 #include "formats/npy.h"
+#include "train/predict_rows.h"
 
 namespace lockstep {
 namespace {
 
-class ArrayRows final : public Source {
- public:
-  ArrayRows(const std::string& path, const Shape& input) : name_(path), file_(path), shape_(input) {
-    const std::vector<Index>& dims = file_.dims();
-    const std::vector<Index> row(dims.begin() + 1, dims.end());
-    const std::vector<Index> picture{input.channels, input.extent.height, input.extent.width};
-    double size = 1;
-    for (const Index any : row) size *= static_cast<double>(any);
-    const bool flat = input.flat() || row.size() == 1;
-    if (dims[0] == 0 || row.empty() ||
-        (flat ? size != static_cast<double>(input.size()) : row != picture)) {
-      throw InputError("{}: its shape is [{}], but the model takes [N, {}]", path,
-                       fmt::join(dims, ", "),
-                       fmt::join(std::span(picture).first(input.flat() ? 1 : 3), ", "));
-    }
-  }
-
-  Index size() const override { return file_.dims()[0]; }
-  DataType type() const override { return DataType::float32; }
-  std::string key(Index index) const override { return fmt::format("{}[{}]", name_, index); }
-  std::string subject(Index index) const override {
-    return fmt::format("{}: row {}", name_, index);
-  }
-  std::unique_ptr<SourceReader> reader() const override { return std::make_unique<Reader>(*this); }
-
- private:
-  struct Reader final : SourceReader {
-    explicit Reader(const ArrayRows& source) : rows(source), values(source.shape_.size()) {}
-
-    Record read(Index index) override {
-      rows.file_.read_row(index, values, scratch);
-      if (!all_finite(values))
-        throw InputError("{} holds a NaN or an infinity", rows.subject(index));
-      return {rows.shape_, DataType::float32, std::as_bytes(std::span(values))};
-    }
-
-    const ArrayRows& rows;
-    std::vector<float> values;
-    std::vector<double> scratch;
-  };
-
-  std::string name_;
-  NpyFile file_;
-  Shape shape_;
-};
+bool has_table_extension(const Path& path) {
+  constexpr std::array known{".csv", ".tsv", ".txt", ".tab", ".dat", ".data"};
+  return std::ranges::find(known, lower_case(path.extension().native())) != known.end();
+}
 
 std::vector<Path> pictures_in(const std::string& folder, Console& console) {
   Index strays = 0;
@@ -72,7 +31,8 @@ std::vector<Path> pictures_in(const std::string& folder, Console& console) {
 }  // namespace
 
 std::vector<PredictInput> open_predict_inputs(const std::vector<std::string>& paths,
-                                              const Shape& input, Console& console) {
+                                              const Shape& input, const WantedColumns& columns,
+                                              Console& console) {
   std::vector<PredictInput> inputs;
   std::vector<std::string> pictures;
   const auto close_pictures = [&] {
@@ -82,18 +42,26 @@ std::vector<PredictInput> open_predict_inputs(const std::vector<std::string>& pa
   for (const std::string& path : paths) {
     std::error_code unreadable;
     const bool folder = std::filesystem::is_directory(path, unreadable);
+    if (std::filesystem::is_fifo(path, unreadable))
+      throw InputError("{}: it is a pipe; save its contents to a file", path);
     if (LmdbReader::recognizes(path)) {
       close_pictures();
-      inputs.push_back({std::make_unique<Dataset>(path)});
+      auto dataset = std::make_unique<Dataset>(path);
+      check_columns(dataset->info().columns, path, columns.names);
+      inputs.push_back({std::move(dataset)});
     } else if (folder) {
       std::ranges::copy(pictures_in(path, console), std::back_inserter(pictures));
     } else if (NpyFile::recognizes(path)) {
       close_pictures();
-      inputs.push_back({std::make_unique<ArrayRows>(path, input), true});
+      inputs.push_back(open_array(path, input));
     } else if (looks_like_picture(path)) {
       pictures.push_back(path);
+    } else if (has_table_extension(path)) {
+      close_pictures();
+      inputs.push_back(open_table(path, input, columns, console));
     } else {
-      throw InputError("{}: not a picture, an LMDB or a .npy file", path);
+      throw InputError(
+          "{}: not a picture, an LMDB, a .npy file or a table named .csv, .tsv or .txt", path);
     }
   }
   close_pictures();

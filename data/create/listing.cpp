@@ -1,9 +1,13 @@
 #include "data/create/listing.h"
 
+#include <algorithm>
+#include <array>
+
 #include "core/error.h"
 #include "core/text.h"
 #include "data/dataset.h"
 #include "data/picture_files.h"
+#include "data/table_text.h"
 
 namespace lockstep {
 
@@ -50,12 +54,22 @@ Listing list_class_folders(const Path& folder, Console& console) {
 
 std::vector<std::string> read_class_names(const Path& path) {
   std::vector<std::string> names;
-  if (std::filesystem::is_directory(path)) {
+  if (std::filesystem::is_directory(path) ||
+      (std::filesystem::is_regular_file(path) && LmdbReader::recognizes(path))) {
     names = Dataset(path).info().class_names;
   } else {
-    for (const std::string& line : read_lines(path)) {
-      if (!line.empty()) names.push_back(line);
+    // A spreadsheet may add a header, quotes, and separators for empty cells.
+    constexpr std::array headers{"class", "classes",    "label",      "labels",  "name",
+                                 "names", "class name", "class_name", "category"};
+    for (int number = 1; const std::string& line : read_lines(path)) {
+      if (!is_utf8(line))
+        throw InputError("{}:{}: '{}' is not UTF-8; save it as that", path.string(), number,
+                         printable(line));
+      if (!is_blank_row(line)) names.push_back(text_in(trimmed(line, " \t,;")));
+      ++number;
     }
+    if (!names.empty() && std::ranges::find(headers, lower_case(names[0])) != headers.end())
+      names.erase(names.begin());
   }
   if (names.empty()) throw InputError("{}: it has no class names", path.string());
   return names;

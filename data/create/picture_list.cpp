@@ -1,16 +1,16 @@
 // Lists as Caffe, shells and spreadsheets write them.
 #include <algorithm>
-#include <charconv>
 #include <climits>
 #include <cmath>
-#include <map>
 #include <optional>
 
 #include "core/error.h"
 #include "core/fields.h"
 #include "core/text.h"
+#include "data/create/classes.h"
 #include "data/create/listing.h"
 #include "data/picture_files.h"
+#include "data/table_text.h"
 
 namespace lockstep {
 namespace {
@@ -19,13 +19,7 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view separators = " \t,;|";
 
-std::string unquoted(std::string_view cell) {
-  cell = trimmed(cell, separators);
-  if (cell.size() < 2 || !cell.starts_with('"') || !cell.ends_with('"')) return std::string(cell);
-  std::string text;
-  for (std::size_t i = 1; i + 1 < cell.size(); i += cell[i] == '"' ? 2 : 1) text += cell[i];
-  return text;
-}
+std::string unquoted(std::string_view cell) { return text_in(trimmed(cell, separators)); }
 
 struct Row {
   std::string path;
@@ -129,16 +123,9 @@ class ListReader {
   std::size_t line_ = 0;
 };
 
-std::optional<double> as_number(std::string_view text) {
-  double value = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-  if (error != std::errc() || end != text.end() || !std::isfinite(value)) return std::nullopt;
-  return value;
-}
-
 void number_labels(const std::vector<Row>& rows, Listing& listing) {
   for (const Row& row : rows) {
-    const double label = as_number(row.label).value_or(-1);
+    const double label = number_in(row.label).value_or(-1);
     if (label < 0 || label > no_limit || label != std::floor(label)) {
       throw InputError(
           "{}:{}: the label is '{}'; expected a whole number from 0, or names throughout",
@@ -149,21 +136,13 @@ void number_labels(const std::vector<Row>& rows, Listing& listing) {
 }
 
 void name_labels(const std::vector<Row>& rows, Listing& listing) {
-  std::map<std::string, const Row*> spellings;
-  std::map<std::string, std::int32_t> numbers;
+  ClassNames classes(listing.origin);
+  for (const Row& row : rows) classes.add(row.label, static_cast<Index>(row.line));
+  const std::vector<std::string>& names = listing.class_names = classes.sorted();
   for (const Row& row : rows) {
-    const Row& first = *spellings.emplace(lower_case(row.label), &row).first->second;
-    if (first.label != row.label) {
-      throw InputError("{}:{}: the label '{}' differs only in letter case from '{}' on line {}",
-                       listing.origin, row.line, row.label, first.label, first.line);
-    }
-    numbers[row.label] = 0;
+    listing.labels.push_back(
+        static_cast<std::int32_t>(std::ranges::lower_bound(names, row.label) - names.begin()));
   }
-  for (auto& [name, number] : numbers) {
-    number = static_cast<std::int32_t>(listing.class_names.size());
-    listing.class_names.push_back(name);
-  }
-  for (const Row& row : rows) listing.labels.push_back(numbers.at(row.label));
 }
 
 }  // namespace
@@ -174,7 +153,7 @@ Listing read_picture_list(const Path& file, const Path& root) {
   for (const Row& row : rows) listing.paths.push_back(row.path);
   // A few slips among numbers must not turn them all into names. Digits and letters are names.
   const auto numbers =
-      std::ranges::count_if(rows, [](const Row& row) { return as_number(row.label).has_value(); });
+      std::ranges::count_if(rows, [](const Row& row) { return number_in(row.label).has_value(); });
   (2 * numbers >= std::ssize(rows) ? number_labels : name_labels)(rows, listing);
   return listing;
 }
