@@ -3,18 +3,25 @@
 #include <algorithm>
 #include <utility>
 
+#include "data/kept_rows.h"
+
 namespace lockstep {
+namespace {
+
+int workers_of(const Loader::Job& job) { return job.preparation.kept ? 0 : job.workers; }
+
+}  // namespace
 
 Loader::Loader(const Job& job, Range passes, std::vector<BatchMemory> slots)
     : job_(job),
       passes_(passes),
       slots_(std::move(slots)),
       // Handing out less than a few rows costs more than it gains.
-      parts_(std::max(1, std::min(job.workers, job.sampler.capacity() / 4))),
+      parts_(std::max(1, std::min(workers_of(job), job.sampler.capacity() / 4))),
       own_maker_(job.source, job.preparation),
       next_task_(passes.begin * parts_),
       progress_(slots_.size()) {
-  for (int i = 0; i < job.workers; ++i) {
+  for (int i = 0; i < workers_of(job); ++i) {
     workers_.emplace_back([this](const std::stop_token& stop) { work(stop); });
   }
 }
@@ -60,6 +67,37 @@ void Loader::work(const std::stop_token& stop) {
   }
 }
 
+/// Fills those of `rows` that need no work of their own, and gives the first that is left.
+int Loader::fill_at_once(SampleMaker& maker, const BatchMemory& batch, const Shard& shard,
+                         Range rows) const {
+  const Sampler& sampler = job_.sampler;
+  const Preparation& preparation = job_.preparation;
+  const auto first = static_cast<int>(rows.begin);
+  const int count = std::min(static_cast<int>(rows.end), shard.rows) - first;
+  if (count <= 0 || preparation.framing.views > 1) return first;
+  const auto samples_from = [&](int row, int length) {
+    const Index sample = sampler.sample(shard, row);
+    return Range{sample, sample + length};
+  };
+  if (preparation.kept) {
+    const int run = sampler.shuffle ? 1 : count;
+    for (int row = first; row < first + count; row += run) {
+      const Range samples = samples_from(row, run);
+      preparation.kept->keep(samples, maker);
+      preparation.kept->copy(samples, row, batch.rows, batch.pixels, batch.targets);
+    }
+    return first + count;
+  }
+  if (sampler.shuffle || preparation.labels || !batch.cuts.empty()) return first;
+  const std::size_t row_bytes = batch.pixels.size() / batch.rows.size();
+  if (!job_.source.read_rows(samples_from(first, count),
+                             batch.pixels.subspan(first * row_bytes, count * row_bytes))) {
+    return first;
+  }
+  std::ranges::fill(batch.rows.subspan(first, count), RowInfo{.label = 0});
+  return first + count;
+}
+
 void Loader::fill(SampleMaker& maker, Index pass, int part) const {
   const BatchMemory& batch = slots_[slot_of(pass)];
   const Sampler& sampler = job_.sampler;
@@ -67,7 +105,7 @@ void Loader::fill(SampleMaker& maker, Index pass, int part) const {
   const std::size_t row_bytes = batch.pixels.size() / batch.rows.size();
   const Range rows = share_of(std::ssize(batch.rows), part, parts_);
   const int per_view = static_cast<int>(batch.rows.size()) / job_.preparation.framing.views;
-  for (auto place = static_cast<int>(rows.begin); place < rows.end; ++place) {
+  for (int place = fill_at_once(maker, batch, shard, rows); place < rows.end; ++place) {
     const int row = place % per_view;
     const std::span<std::byte> pixels = batch.pixels.subspan(place * row_bytes, row_bytes);
     if (row < shard.rows && job_.shelf != nullptr) {

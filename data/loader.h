@@ -49,6 +49,8 @@ class Loader {
 
   void work(const std::stop_token& stop);
   void fill(SampleMaker& maker, Index pass, int part) const;
+  int fill_at_once(SampleMaker& maker, const BatchMemory& batch, const Shard& shard,
+                   Range rows) const;
   std::size_t slot_of(Index pass) const { return pass % slots_.size(); }
 
   const Job& job_;

@@ -111,8 +111,7 @@ Record SampleMaker::read(Index sample) {
 void SampleMaker::take_targets(Index sample, Record& record) {
   const LabelRule& rule = *preparation_.labels;
   label_target_ = static_cast<float>(record.label);
-  targets_ =
-      std::ssize(record.targets) == rule.classes ? record.targets : std::span(&label_target_, 1);
+  targets_ = record.targets.empty() ? std::span(&label_target_, 1) : record.targets;
   if (std::ssize(targets_) != rule.classes) {
     throw InputError("{} has {}, but '{}' has {}", source_.subject(sample),
                      counted(std::ssize(record.targets), "target"), rule.layer,

@@ -27,6 +27,8 @@ struct LabelRule {
   bool labelled = true;        ///< The labels stand for classes.
 };
 
+class KeptRows;
+
 /// All that turns a record into a row of a batch.
 struct Preparation {
   Shape input;
@@ -35,6 +37,7 @@ struct Preparation {
   Augmentation augmentation{};
   std::vector<std::uint8_t> mean_color{};  ///< What erasing leaves, per channel.
   Random random = Random();
+  std::shared_ptr<KeptRows> kept{};  ///< If there are any, a Loader uses them, and no threads.
 
   bool by_targets() const { return labels && labels->by_targets; }
 };

@@ -215,7 +215,7 @@ void Table::fail(const Row& row, int column, std::string_view complaint) const {
 }
 
 std::string Table::describe(int column) const {
-  const bool named = !names().empty() && !names()[column].empty();
+  const bool named = !names().empty() && names()[column] != std::to_string(column + 1);
   return fmt::format("column {}{}", column + 1, named ? " ('" + names()[column] + "')" : "");
 }
 

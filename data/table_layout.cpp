@@ -74,6 +74,7 @@ class Headings {
       if (index || (name.empty() && std::ranges::none_of(std::span(rows_).subspan(skipped), fills)))
         layout.spare.push_back(c);
       ++c;
+      if (name.empty()) layout.names.back() = std::to_string(c);
     }
   }
 

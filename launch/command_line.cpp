@@ -149,6 +149,9 @@ class CommandLine {
         ->capture_default_str();
     predict.add_option("--classes", predict_.classes,
                        "An LMDB or a text file with the class names");
+    predict.add_option("--ignore", predict_.ignored, "Columns of a table to leave out")
+        ->delimiter(',')
+        ->allow_extra_args(false);
     predict.callback([this] { run_predict(predict_, context_); });
   }
 

@@ -60,6 +60,7 @@ struct PredictArguments {
   std::vector<std::string> inputs;
   std::string output;
   std::string classes;
+  std::vector<std::string> ignored;
   int top = 1;
 };
 void run_predict(const PredictArguments& arguments, Context context);

@@ -13,7 +13,7 @@ void run_eval(const EvalArguments& arguments, Context context) {
   const auto dataset = open_dataset(arguments.data, world);
   Preparation preparation;
   world.together([&] {
-    preparation = scoring_preparation(model.config.graph, model.preprocessing.framing, *dataset,
+    preparation = scoring_preparation(model.config.graph, model.preprocessing, *dataset,
                                       model.class_names, loaded.path);
   });
 

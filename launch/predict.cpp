@@ -21,10 +21,10 @@ Predictions::Options output_options(const PredictArguments& arguments, const Mod
       arguments.output,          samples, classes, arguments.top, model.class_names,
       Predictions::Kind::values, false};
   const std::string& last = model.config.graph.output().type;
-  if (model.config.loss == ModelConfig::Loss::softmax_cross_entropy) {
+  if (model.config.loss == Loss::softmax_cross_entropy) {
     options.kind = Predictions::Kind::classes;
     options.logits = last != "softmax";
-  } else if (model.config.loss == ModelConfig::Loss::binary_cross_entropy) {
+  } else if (model.config.loss == Loss::binary_cross_entropy) {
     options.kind = Predictions::Kind::probabilities;
     options.logits = last != "sigmoid";
   }
@@ -68,8 +68,10 @@ void run_predict(const PredictArguments& arguments, Context context) {
   const Graph& graph = model.config.graph;
 
   std::vector<PredictInput> inputs;
-  world.together(
-      [&] { inputs = open_predict_inputs(arguments.inputs, graph.input(), {{}, {}}, console); });
+  world.together([&] {
+    inputs = open_predict_inputs(arguments.inputs, graph.input(),
+                                 {model.preprocessing.columns, arguments.ignored}, console);
+  });
   Index samples = 0;
   for (const PredictInput& input : inputs) samples += input.source->size();
   world.expect_same(fmt::format("{} {}", inputs.size(), samples), "the inputs that they find");

@@ -2,7 +2,9 @@
 
 #include <array>
 
+#include "cluster/memory.h"
 #include "core/text.h"
+#include "data/kept_rows.h"
 #include "data/shelf.h"
 
 namespace lockstep {
@@ -32,7 +34,7 @@ void prepare(Config& config, Datasets& datasets) {
   std::vector<std::string> class_names;
   if (datasets.train) {
     class_names = datasets.train->info().class_names;
-    datasets.training = scoring_preparation(graph, preprocessing.framing, *datasets.train, {}, "");
+    datasets.training = scoring_preparation(graph, preprocessing, *datasets.train, {}, "");
     datasets.training.augmentation = config.data.augmentation;
     datasets.training.framing.views = 1;
     if (datasets.training.by_targets() &&
@@ -46,8 +48,15 @@ void prepare(Config& config, Datasets& datasets) {
     datasets.training.random = config.random("augmentation");
   }
   if (datasets.test) {
-    datasets.testing = scoring_preparation(graph, preprocessing.framing, *datasets.test,
-                                           class_names, config.data.train);
+    datasets.testing =
+        scoring_preparation(graph, preprocessing, *datasets.test, class_names, config.data.train);
+  }
+}
+
+void keep_if_it_fits(const Dataset* dataset, Preparation& preparation, std::size_t room) {
+  if (dataset != nullptr && dataset->type() == DataType::float32 && preparation.input.flat() &&
+      KeptRows::bytes(dataset->size(), preparation) <= room) {
+    preparation.kept = std::make_shared<KeptRows>(dataset->size(), preparation);
   }
 }
 
@@ -64,10 +73,11 @@ std::unique_ptr<Dataset> open_dataset(const std::string& path, World& world) {
   return dataset;
 }
 
-Preparation scoring_preparation(const Graph& graph, const Framing& framing, const Dataset& dataset,
-                                const std::vector<std::string>& class_names,
+Preparation scoring_preparation(const Graph& graph, const Preprocessing& preprocessing,
+                                const Dataset& dataset, const std::vector<std::string>& class_names,
                                 const std::string& owner) {
   const DatasetInfo& info = dataset.info();
+  check_columns(info.columns, dataset.name(), preprocessing.columns);
   LabelRule rule{graph.output().shape.channels, graph.head().name,
                  renumber_classes(info.class_names, dataset.name(), class_names, owner)};
   if (graph.loss() == Loss::softmax_cross_entropy) {
@@ -83,7 +93,7 @@ Preparation scoring_preparation(const Graph& graph, const Framing& framing, cons
     rule.labelled =
         info.labelled && (rule.classes > 1 || rule.probabilities || info.largest_label == 1);
   }
-  return {graph.input(), rule, framing};
+  return {graph.input(), rule, preprocessing.framing};
 }
 
 void check_records(const Dataset& dataset, const Preparation& preparation, World& world) {
@@ -94,7 +104,11 @@ void check_records(const Dataset& dataset, const Preparation& preparation, World
                               dataset.info().largest_label >= preparation.labels->classes;
     if (dataset.file_bytes() > quick_to_scan_bytes && !out_of_range) return;
     const Range share = share_of(dataset.size(), world.rank(), world.size());
-    for (Index i = share.begin; i < share.end; ++i) maker.read(i);
+    if (preparation.kept) {
+      preparation.kept->keep(share, maker);
+    } else {
+      for (Index i = share.begin; i < share.end; ++i) maker.read(i);
+    }
   });
 }
 
@@ -114,9 +128,13 @@ Datasets open_datasets(Config& config, bool needed, World& world, Console& conso
 
   Datasets datasets{open(config.data.train), open(config.data.test), {}, {}};
   const bool order_given = config.data.preprocessing.framing.order != ChannelOrder::unknown;
+  const auto node_ranks = static_cast<int>(world.gather_on_node("").size());
   world.together([&] {
     check_together(config, datasets);
     prepare(config, datasets);
+    const std::size_t room = available_memory(node_ranks) / 8;
+    keep_if_it_fits(datasets.train.get(), datasets.training, room);
+    keep_if_it_fits(datasets.test.get(), datasets.testing, room);
   });
   if (!order_given && config.data.preprocessing.framing.order == ChannelOrder::bgr) {
     console.note(
@@ -125,6 +143,15 @@ Datasets open_datasets(Config& config, bool needed, World& world, Console& conso
   }
   if (datasets.train) check_records(*datasets.train, datasets.training, world);
   if (datasets.test) check_records(*datasets.test, datasets.testing, world);
+  world.together([&] {
+    if (datasets.train && !config.data.shuffle &&
+        config.solver.batch_size != SolverConfig::whole_dataset &&
+        config.solver.batch_size < datasets.train->size() &&
+        datasets.train->labels_come_in_runs()) {
+      console.warn("{} is sorted by class and data.shuffle is false, so a batch has few classes",
+                   config.data.train);
+    }
+  });
   return datasets;
 }
 

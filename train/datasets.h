@@ -17,8 +17,8 @@ std::unique_ptr<Dataset> open_dataset(const std::string& path, World& world);
 
 /// How to score a dataset. If it and the model, `owner`, both name their classes, labels are
 /// matched by name.
-Preparation scoring_preparation(const Graph& graph, const Framing& framing, const Dataset& dataset,
-                                const std::vector<std::string>& class_names,
+Preparation scoring_preparation(const Graph& graph, const Preprocessing& preprocessing,
+                                const Dataset& dataset, const std::vector<std::string>& class_names,
                                 const std::string& owner);
 
 /// Checks that the records suit the model. The ranks share a pass over all of them if that is

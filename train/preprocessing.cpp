@@ -49,9 +49,12 @@ Fields Preprocessing::fields() {
                     [=, this] { return normalization_given ? lists.write() : Value{}; },
                     lists.form};
   return framing.fields() +
-         Fields{optional(
-             "normalize", codec,
-             "See below. If left out, bytes are divided by 255 and floats are used as they are.")};
+         Fields{optional("normalize", codec,
+                         "See below. If left out, bytes are divided by 255 and "
+                         "floats are used as they are."),
+                optional("columns", list(columns, text),
+                         "The names of the inputs, by which `predict` finds them in "
+                         "a table. If left out: those of `data.train`.")};
 }
 
 Fields Preprocessing::normalization_fields() {
@@ -66,6 +69,11 @@ Fields Preprocessing::normalization_fields() {
 
 void Preprocessing::validate(const Shape& input, const Value& section) const {
   framing.validate(input, section.place);
+  if (!columns.empty() && std::ssize(columns) != input.size()) {
+    throw InputError("{}: data: 'columns' has {}, but model.input is {}",
+                     section.find("columns")->place, counted(std::ssize(columns), "name"),
+                     to_string(input));
+  }
   if (!normalization_given) return;
   const std::string& place = section.find("normalize")->place;
   for (const auto* values : {&normalization.mean, &normalization.deviation}) {
@@ -89,6 +97,7 @@ void Preprocessing::validate(const Shape& input, const Value& section) const {
 }
 
 void Preprocessing::settle(const Shape& input, const Dataset* train) {
+  if (columns.empty() && train != nullptr) columns = train->info().columns;
   const bool bytes = train == nullptr || train->type() == DataType::uint8;
   if (!std::exchange(normalization_given, true) && bytes) normalization.deviation = {255};
   const ChannelOrder stored = train != nullptr ? train->raw_order() : ChannelOrder::rgb;

@@ -12,6 +12,7 @@ namespace lockstep {
 struct Preprocessing {
   Framing framing;
   Normalization normalization;
+  std::vector<std::string> columns;
   std::string mean_file;
   bool mean_of_train = false;
   bool normalization_given = false;

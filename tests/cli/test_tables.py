@@ -8,7 +8,7 @@ from pathlib import Path
 import lmdb
 import numpy as np
 import pytest
-from helpers import error_of, evaluate, lockstep, predict, weights
+from helpers import error_of, evaluate, lockstep, losses, predict, weights
 
 CLEAN = "größe,b c,kind\n1.5,-2,cat\n0.001,40,dög\n3,0.25,cat\n"
 INPUTS = [[1.5, -2], [np.float32(0.001), 40], [3, 0.25]]
@@ -331,3 +331,33 @@ def test_other_targets_make_another_dataset():
     make_model("1,2,3,.5\n4,5,6,.7\n", loss="mse", outputs=1)
     create("1,2,3,.5\n4,5,6,.8\n", name="other")
     assert "other" in error_of("train", "job.yaml", "data.train=other", "solver.steps=2")
+
+
+@pytest.mark.parametrize(
+    ("ranks", "overrides"),
+    [
+        (None, ["solver.batch_size=all"]),
+        (2, ["solver.batch_size=all", "solver.micro_batch_size=9"]),
+    ],
+)
+def test_kept_rows_train_as_numpy_does(ranks, overrides):
+    rows = np.random.RandomState(0).randn(50, 5).round(3)
+    text = "".join(",".join(map(str, row)) + "\n" for row in rows)
+    make_model(text, "--target", "4-5", loss="mse", outputs=2)
+    start = ["job.yaml", "model.weights=out/model.safetensors", "run.log_every=1"]
+    lockstep("train", *start, *overrides, "solver.steps=3", "run.dir=all", ranks=ranks)
+    x = np.c_[(rows[:, :3] - [1, 2, 3]) / [2, 4, 8], np.ones(50)]
+    weight = np.c_[weights("out")["fc.weight"], weights("out")["fc.bias"]].astype(float)
+    expected = []
+    for _ in range(3):
+        errors = x @ weight.T - rows[:, 3:]
+        expected.append((errors**2).mean())
+        weight -= 0.1 * 2 * errors.T @ x / errors.size
+    assert losses("all") == pytest.approx(expected, rel=1e-5)
+
+    # Shuffled, each epoch still meets every sample once, with its own targets.
+    still = ["solver.lr=0", "solver.batch_size=10", "solver.steps=10", "run.dir=still"]
+    lockstep("train", *start, *still, ranks=ranks)
+    epochs = np.reshape(losses("still"), (2, 5))
+    assert epochs.mean(1) == pytest.approx([expected[0]] * 2, rel=1e-5)
+    assert epochs[0].tolist() != epochs[1].tolist()
