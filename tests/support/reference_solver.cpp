@@ -1,4 +1,5 @@
 // The reference's solver, written from PyTorch's documentation and the papers on LARS and LAMB.
+#include <algorithm>
 #include <cmath>
 
 #include "tests/support/reference.h"

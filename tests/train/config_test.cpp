@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include <numbers>
+
 #include "core/yaml.h"
 #include "tests/support/fixtures.h"
 
@@ -115,6 +117,9 @@ TEST(Config, RefusesWhatItCannotBeSureOf) {
       {{"data.augment.random_erasing.scale=[0.5, 0.1]"}, "must be [least, most]"},
       {{"model.layers.fc1.init_std=1"}, "no effect without 'init: normal'"},
       {{"run.stall_timeout=10"}, "a duration such as 90s"},
+      {{"solver.type=rprop"}, "takes no schedule"},
+      {{"solver.schedule={type: multistep, milestones: [5, 9], scales: 2}"}, "but 1 scales"},
+      {{"data.test_views=3"}, "must be 1, or for pictures 5 or 10"},
   };
   for (const auto& fault : faults) {
     EXPECT_THAT(input_error([&] { lenet(fault.first); }), HasSubstr(fault.second));
@@ -142,6 +147,10 @@ TEST(Schedule, FollowsItsFormula) {
       {"{type: cosine, warmup: 40}", 39, 2},
       {"{type: cosine, warmup: 40}", 60, 1.5},
       {"{type: poly, warmup: 200}", 99, 1},
+      {"{type: sigmoid, gamma: -0.5, step_size: 10}", 12, 2 / (1 + std::numbers::e)},
+      {"{type: multistep, milestones: [5, 9, 20], scales: [10, 0.5, 0.1], offset: 1}", 8, 10},
+      {"{type: poly, power: 2, burn_in: 10, burn_in_power: 3, offset: 1}", 4, 0.25},
+      {"{type: poly, power: 2, burn_in: 10, offset: 1}", 49, 0.5},
   };
   for (const Point& point : points) {
     const Schedule schedule = lenet({"solver.schedule=" + point.schedule}).solver.schedule;
