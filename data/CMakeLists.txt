@@ -1,4 +1,5 @@
-lockstep_messages(lockstep_datum libprotobuf-lite)
+# Not the lite runtime: formats/ needs the full one, which defines all of its symbols again.
+lockstep_messages(lockstep_datum libprotobuf)
 
 lockstep_library(data
   PUBLIC lockstep::core Threads::Threads
