@@ -47,6 +47,7 @@ def test_other_spellings_and_a_resolved_config_pass(configs):
         ("channels: 18", "channels: 1.5"),
         ("  layers:", "  defaults: {conv: {biass: false}}\n  layers:"),
         ("layers:", "blocks: {b: {layers: [{type: relu, p: 1}]}}\n  layers:\n    - type: b"),
+        ("layers:", "auxiliary_losses: [{from: fc2, wait: 1}]\n  layers:"),
         ("std:", "sd:"),
         ("  test: test", "  augment: {random_crop: {pad: 1}}"),
         ("momentum: 0.9", "momentum: 9"),

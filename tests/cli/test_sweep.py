@@ -142,6 +142,11 @@ def test_other_measures():
     last_tenths = [sum(losses(folder)[-2:]) / 2 for folder in column(result, "dir")]
     assert column(result, "train_loss") == sorted(last_tenths)
 
+    result = ranking("solver.lr=0,0.005", "model.loss=mse", "model.layers.fc2.units=1", "run.dir=a")
+    assert result["ranked_by"] == "loss"
+    assert column(result, "name") == ["lr-0.005", "lr-0"]
+    assert column(result, "top1") == [None, None]
+
     result = ranking("solver.lr=0.001,0.05", "run.monitor=loss", "run.eval_every=2", "run.dir=b")
     best = [min(entry["loss"] for entry in metrics(d, "test")) for d in column(result, "dir")]
     assert column(result, "loss") == sorted(best)
