@@ -129,7 +129,8 @@ std::string document_fields(const Fields& fields) {
 Form form_of(const Fields& fields) {
   Form form{Form::Kind::section};
   for (const auto& [name, codec, meaning, required] : fields) {
-    form.keys.push_back({name, codec.expected, meaning, required, codec.write(), codec.form()});
+    form.keys.push_back({name, codec.expected, meaning, required, codec.write(),
+                         std::make_shared<Form>(codec.form())});
   }
   return form;
 }

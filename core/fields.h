@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -27,7 +28,14 @@ struct Form {
     section,
     switchable
   };
-  struct Key;
+  struct Key {
+    std::string name;
+    std::string expected;
+    std::string meaning;
+    bool required = false;
+    Value initial;
+    std::shared_ptr<const Form> form;
+  };
 
   Kind kind = Kind::any;
   double least = -no_limit;
@@ -35,15 +43,6 @@ struct Form {
   std::vector<std::string> names{};  ///< Of a choice.
   std::vector<Form> item{};          ///< The one form of a list's items.
   std::vector<Key> keys{};           ///< Of a section.
-};
-
-struct Form::Key {
-  std::string name;
-  std::string expected;
-  std::string meaning;
-  bool required = false;
-  Value initial;
-  Form form;
 };
 
 /// Moves one setting between a config and the variable that it was made for.

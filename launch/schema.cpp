@@ -16,7 +16,7 @@ namespace {
 using Json = nlohmann::json;
 using Kind = Form::Kind;
 
-const std::string layers = "model.layers";
+constexpr const char* layers = "model.layers";
 // Some YAML readers take 1e-3 for text, and others 10_000.
 constexpr const char* numeral = R"(^[-+]?([0-9][0-9_]*\.?[0-9_]*|\.[0-9_]+)([eE][-+]?[0-9]+)?$)";
 
@@ -33,7 +33,7 @@ std::string any_case(const std::vector<std::string>& words) {
 void allow(Json& schema, const std::string& type) {
   if (!schema.contains("type")) return;
   Json& types = schema["type"];
-  if (std::find(types.begin(), types.end(), type) == types.end()) types.push_back(type);
+  if (std::ranges::count(types, Json(type)) == 0) types.push_back(type);
 }
 
 Json reference(const std::string& name) { return {{"$ref", "#/definitions/" + name}}; }
@@ -134,7 +134,8 @@ class Writer {
   Json of_keys(const Form& section, const std::string& path) {
     Json all = Json::object();
     for (const auto& [name, expected, meaning, required, initial, form] : section.keys) {
-      Json& key = all[name] = of_form(form, path.empty() ? name : fmt::format("{}.{}", path, name));
+      Json& key = all[name] =
+          of_form(*form, path.empty() ? name : fmt::format("{}.{}", path, name));
       if (!required) allow(key, "null");
       key["description"] =
           fmt::format("{}{}Takes {}.", meaning, meaning.empty() ? "" : " ", expected);

@@ -85,11 +85,11 @@ Survey survey_sweep(const Variants& variants, World& world) {
     if (survey.device == DeviceConfig::Kind::cpu) survey.device = config.run.device.kind;
     survey.stall_timeout = std::max(survey.stall_timeout, config.run.stall_timeout);
     try {
-      const auto [opened, fresh] = inputs.try_emplace(inputs_key(config));
-      if (fresh) opened->second = open_inputs(config, world);
-      config.data = opened->second.data;
-      world.on_first_rank(
-          [&] { look_in_folder(variant, config, opened->second.fingerprint, survey); });
+      const std::uint64_t key = inputs_key(config);
+      if (!inputs.contains(key)) inputs[key] = open_inputs(config, world);
+      const Opened& opened = inputs.at(key);
+      config.data = opened.data;
+      world.on_first_rank([&] { look_in_folder(variant, config, opened.fingerprint, survey); });
     } catch (const SharedError& error) {
       throw SharedError(error.status(), variants.within(variant, error));
     }
