@@ -21,6 +21,7 @@ namespace {
 
 constexpr const char* config_name = "config.yaml";
 constexpr const char* model_name = "model.safetensors";
+constexpr Index most_parameters = 2'000'000'000;  // Four times what a .caffemodel can hold.
 
 /// A folder that takes its name only once it is whole.
 class NewFolder {
@@ -175,6 +176,8 @@ void settle(Preprocessing& preprocessing, const Shape& input, const std::optiona
 
 std::vector<std::string> class_names(const std::string& path, const Graph& graph) {
   std::vector<std::string> names = read_class_names(path);
+  if (!std::ranges::all_of(names, is_utf8))
+    throw InputError("{}: it is not UTF-8; save it as that", path);
   const int outputs = graph.output().shape.channels;
   if (std::ssize(names) != outputs) {
     throw InputError("{}: it has {}, but the model has {}", path,
@@ -197,6 +200,10 @@ void import_model(const ImportArguments& arguments, Console& console) {
   complete(imported, arguments, folder);
   const Config config = read_config(imported.config);
   const Graph& graph = config.model.graph;
+  if (graph.parameter_count() > most_parameters) {
+    throw InputError("{}: the model has {}, more than the limit of {}", arguments.file,
+                     counted(graph.parameter_count(), "parameter"), with_commas(most_parameters));
+  }
 
   Model model{config.model, config.data.preprocessing, {}, {}};
   std::optional<Dataset> train;

@@ -200,8 +200,8 @@ Imported convert(const CaffeFiles& files) {
 
   Caffemodel weights(weight_files(files, solver));
   Converter converter(
-      net, {intake.shape, intake.vector, solver.iter_size() > 1, solver.clip_gradients() > 0},
-      weights, imported.tensors, imported.fresh);
+      net, {intake.shape, intake.vector, solver.iter_size(), solver.clip_gradients() > 0}, weights,
+      imported.tensors, imported.fresh);
   Settings model;
   if (net.training()) {
     model = convert_losses(net, intake, converter);

@@ -16,7 +16,7 @@ class Converter {
   struct Conditions {
     Shape input{};
     bool vector = false;  ///< The input's blob has two axes, not four.
-    bool accumulates = false;
+    int passes = 1;       ///< Per step.
     bool clips = false;
   };
 
@@ -46,6 +46,9 @@ class Converter {
            std::vector<std::string> from = {});
   /// Gives the step's blobs to the last layer, as its tensors with these names.
   void learn(const std::vector<std::string>& names, bool transposed = false);
+  static std::vector<std::string> tensor_names(bool bias) {
+    return bias ? std::vector<std::string>{"weight", "bias"} : std::vector<std::string>{"weight"};
+  }
   const Step* scale_to_merge() const;
   void expect_per_channel(const Affine& p, const Place& place) const;
   float scale_start(const Step& scale) const;

@@ -61,6 +61,7 @@ float loss_weight(const Layer& layer) {
 
 Wiring::Wiring(const std::vector<Entry>& entries, const Place& net) {
   connect(entries);
+  check_overwrites();
   find_output(net);
   trace_back();
 }
@@ -98,6 +99,30 @@ void Wiring::connect(const std::vector<Entry>& entries) {
       blobs[layer.top(i)] = splits ? step.inputs[0] : Wire{static_cast<int>(steps.size()), i};
     }
     if (!splits) steps.push_back(std::move(step));
+  }
+}
+
+/// Split and Flatten share their bottom's memory, so work in place on one blob changes the others.
+void Wiring::check_overwrites() const {
+  std::vector<int> memory;  // For each step, the first one whose top holds the same values.
+  std::map<int, const Step*> overwriters;
+  for (const Step& step : steps) {
+    const Layer& layer = step.layer;
+    for (const Wire& wire : step.inputs) {
+      const auto found = overwriters.find(memory[wire.step]);
+      if (wire.top > 0 || found == overwriters.end()) continue;
+      step.place.refuse(
+          "'{}' has changed its input in place, under another name; give that layer a top of its "
+          "own",
+          printable(found->second->layer.name()));
+    }
+    const bool shares =
+        layer.type() == "Flatten" || (layer.type() == "Concat" && step.inputs.size() == 1);
+    memory.push_back(shares ? memory[step.inputs[0].step] : static_cast<int>(memory.size()));
+    if (!shares && !step.inputs.empty() && layer.top_size() > 0 &&
+        layer.top(0) == layer.bottom(0) && step.inputs[0].top == 0) {
+      overwriters[memory[step.inputs[0].step]] = &step;
+    }
   }
 }
 

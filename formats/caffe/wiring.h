@@ -38,6 +38,7 @@ struct Wiring {
 
  private:
   void connect(const std::vector<Entry>& entries);
+  void check_overwrites() const;
   void find_output(const Place& net);
   void trace_back();
 };
