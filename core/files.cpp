@@ -89,6 +89,11 @@ void write_all(const Descriptor& file, const Path& path, std::string_view bytes)
     const ssize_t count = write(file.get(), bytes.data(), bytes.size());
     if (count < 0) throw_system_error(path, "cannot write");
     bytes.remove_prefix(count);
+    // The disk starts on each whole stretch at once, which leaves a later fsync little to wait for.
+    constexpr off_t stretch = 2 << 20;
+    const off_t end = lseek(file.get(), 0, SEEK_CUR);
+    if (end >= stretch && end % stretch < count)
+      sync_file_range(file.get(), 0, end / stretch * stretch, SYNC_FILE_RANGE_WRITE);
   }
 }
 

@@ -21,11 +21,6 @@ Table::Row take_row(std::string_view& text, std::size_t end, char newline, Index
   return row;
 }
 
-bool fits_float(double value) {
-  // Up to here it rounds to the largest float.
-  return std::abs(value) < 3.40282356e38;
-}
-
 /// As in 12,345, where the comma may as well part the thousands.
 bool may_be_grouped(std::string_view cell) {
   cell = trimmed(cell, "\"+- ");
@@ -160,21 +155,14 @@ void Table::visit(Range samples, const std::function<void(const Row&)>& visitor)
 
 void Table::read_numbers(const Row& row, const Places& places, std::span<float> numbers) const {
   const char separator = layout_.separator;
-  const char bare_mark = decimal_mark_ == separator ? '\n' : decimal_mark_;
   std::string_view rest = row.text;
-  for (int column = 0; const int place : places) {
-    std::string_view after = rest;
-    double value = 0;
-    if (place < 0) {
-      take_cell(rest, separator);
-    } else if (take_number(after, bare_mark, value) && fits_float(value) &&
-               (after.empty() || after[0] == separator)) {
-      numbers[place] = static_cast<float>(value);
-      rest = after.substr(after.empty() ? 0 : 1);
-    } else {
-      numbers[place] = slow_number(row, column, take_cell(rest, separator));
-    }
-    ++column;
+  for (std::size_t column = 0; column < places.size(); ++column) {
+    column += take_plain_numbers(rest, separator, decimal_mark_, std::span(places).subspan(column),
+                                 numbers);
+    if (column == places.size()) break;
+    const std::string_view cell = take_cell(rest, separator);
+    if (places[column] >= 0)
+      numbers[places[column]] = slow_number(row, static_cast<int>(column), cell);
   }
   if (!is_blank_row(rest)) {
     throw InputError("{}:{}: the row has more cells than the {} of {}; quote any that hold '{}'",
@@ -185,7 +173,7 @@ void Table::read_numbers(const Row& row, const Places& places, std::span<float> 
 
 float Table::slow_number(const Row& row, int column, std::string_view cell) const {
   const std::optional<double> value = number(cell);
-  if (value && fits_float(*value)) return static_cast<float>(*value);
+  if (value && std::isfinite(static_cast<float>(*value))) return static_cast<float>(*value);
   if (cell.empty()) this->cell(row, column);
   std::string cure = "; correct the row, or leave the column out with --ignore";
   if (value) cure = " within the range of 32-bit floats";

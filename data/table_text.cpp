@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <charconv>
+#include <cmath>
 #include <cstdint>
 #include <cstring>
 
@@ -28,7 +29,8 @@ const char* add_digits(const char* at, const char* end, std::uint64_t& number) {
 }
 
 /// The same, eight at a time, since a loop over a fraction's digits mispredicts their end.
-const char* add_many_digits(const char* at, const char* end, std::uint64_t& number) {
+[[gnu::always_inline]] inline const char* add_many_digits(const char* at, const char* end,
+                                                          std::uint64_t& number) {
   static_assert(std::endian::native == std::endian::little);
   constexpr std::uint64_t each = 0x0101010101010101;
   while (end - at >= 8) {
@@ -48,10 +50,12 @@ const char* add_many_digits(const char* at, const char* end, std::uint64_t& numb
   return add_digits(at, end, number);
 }
 
-[[gnu::noinline]] bool read_long_number(std::string_view text, double& value) {
+[[gnu::noinline]] double read_long_number(std::string_view text) {
   std::string plain(text);
   std::ranges::replace(plain, ',', '.');
-  return std::from_chars(plain.data(), plain.data() + plain.size(), value).ec == std::errc();
+  double value = NAN;  // It stays so if the number is out of range.
+  std::from_chars(plain.data(), plain.data() + plain.size(), value);
+  return value;
 }
 
 std::string_view inside_quotes(std::string_view cell) {
@@ -59,17 +63,15 @@ std::string_view inside_quotes(std::string_view cell) {
   return quoted ? trimmed(cell.substr(1, cell.size() - 2)) : cell;
 }
 
-}  // namespace
-
-// std::from_chars knows no decimal comma, and takes twice as long.
-bool take_number(std::string_view& text, char decimal_mark, double& value) {
-  if (text.empty()) return false;
-  const char* const end = text.end();
-  const bool negative = text[0] == '-';
-  const char* const start =
-      text.begin() + static_cast<int>(negative) + static_cast<int>(text[0] == '+');
+/// Reads a number from `at` and gives its end, or null. std::from_chars knows no decimal comma,
+/// and is slower.
+[[gnu::always_inline]] inline const char* scan_number(const char* at, const char* end,
+                                                      char decimal_mark, double& value) {
+  if (at == end) return nullptr;
+  const bool negative = *at == '-';
+  const char* const start = at + static_cast<int>(negative);
   std::uint64_t mantissa = 0;
-  const char* at = add_digits(start, end, mantissa);
+  at = add_digits(start, end, mantissa);
   std::ptrdiff_t digits = at - start;
   std::ptrdiff_t exponent = 0;
   if (at != end && *at == decimal_mark) {
@@ -78,12 +80,12 @@ bool take_number(std::string_view& text, char decimal_mark, double& value) {
     exponent = fraction - at;
     digits -= exponent;
   }
-  if (digits == 0) return false;
-  if (end - at >= 2 && (*at == 'e' || *at == 'E')) {
+  if (digits == 0) return nullptr;
+  if (end - at >= 2 && (*at | ' ') == 'e') {
     const char* const first = at + (at[1] == '-' || at[1] == '+' ? 2 : 1);
     std::uint64_t power = 0;
     const char* const past = add_digits(first, end, power);
-    if (past == first || past - first > 4) return false;
+    if (past == first || past - first > 4) return nullptr;
     exponent += (at[1] == '-' ? -1 : 1) * static_cast<std::ptrdiff_t>(power);
     at = past;
   }
@@ -93,19 +95,43 @@ bool take_number(std::string_view& text, char decimal_mark, double& value) {
   if (digits <= 19 && std::abs(exponent) < std::ssize(powers)) {
     value = static_cast<double>(mantissa);
     value = exponent <= 0 ? value / powers[-exponent] : value * powers[exponent];
-  } else if (!read_long_number({start, at}, value)) {
-    return false;
+  } else {
+    value = read_long_number({start, at});
   }
   value = std::bit_cast<double>(std::bit_cast<std::uint64_t>(value) |
                                 static_cast<std::uint64_t>(negative) << 63U);
-  text = {at, end};
-  return true;
+  return at;
+}
+
+}  // namespace
+
+std::size_t take_plain_numbers(std::string_view& row, char separator, char decimal_mark,
+                               std::span<const int> places, std::span<float> numbers) {
+  if (decimal_mark == separator) decimal_mark = '\n';  // It then shows only in quotes.
+  const char* at = row.begin();
+  const char* const end = row.end();
+  std::size_t taken = 0;
+  for (; taken < places.size() && places[taken] >= 0; ++taken) {
+    while (at != end && *at == ' ') ++at;
+    double value = 0;
+    const char* const past = scan_number(at, end, decimal_mark, value);
+    const auto number = static_cast<float>(value);
+    if (past == nullptr || (past != end && *past != separator) || !std::isfinite(number)) break;
+    numbers[places[taken]] = number;
+    at = past == end ? end : past + 1;
+  }
+  row = {at, end};
+  return taken;
 }
 
 std::optional<double> number_in(std::string_view cell, char decimal_mark) {
   cell = inside_quotes(cell);
   double value = 0;
-  if (!take_number(cell, decimal_mark, value) || !cell.empty()) return std::nullopt;
+  if (cell.starts_with('+') && !cell.starts_with("+-")) cell.remove_prefix(1);
+  if (cell.empty() || scan_number(cell.begin(), cell.end(), decimal_mark, value) != cell.end() ||
+      !std::isfinite(value)) {
+    return std::nullopt;
+  }
   return value;
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -9,8 +10,10 @@
 // The rows, cells and numbers of a table's text.
 namespace lockstep {
 
-/// Reads a finite number from the start of `text` and moves past it, or returns false.
-bool take_number(std::string_view& text, char decimal_mark, double& value);
+/// Takes cells off a row for as long as they are bare floats and have places, which are in
+/// `numbers`. Returns how many.
+std::size_t take_plain_numbers(std::string_view& row, char separator, char decimal_mark,
+                               std::span<const int> places, std::span<float> numbers);
 /// A cell that is a finite number and nothing else, in quotes or not.
 std::optional<double> number_in(std::string_view cell, char decimal_mark = '.');
 

@@ -2,6 +2,7 @@
 #include "core/text.h"
 #include "data/create/listing.h"
 #include "launch/commands.h"
+#include "train/batch_rows.h"
 #include "train/predict_inputs.h"
 #include "train/predictions.h"
 
@@ -50,14 +51,6 @@ std::span<const float> gather_outputs(const PassResults& results, std::size_t cl
   return all;
 }
 
-/// A small network needs many rows to make up for the cost of starting each op, but they should
-/// stay in the cache.
-int rows_per_rank(const Graph& graph, int least) {
-  Index widest = 1;
-  for (const Node& node : graph.nodes()) widest = std::max(widest, node.shape.size());
-  return static_cast<int>(std::max<Index>(least, std::min<Index>(8192, (1 << 18) / widest)));
-}
-
 }  // namespace
 
 void run_predict(const PredictArguments& arguments, Context context) {
@@ -89,7 +82,7 @@ void run_predict(const PredictArguments& arguments, Context context) {
     Inference::Options options = loaded.options;
     if (!input.file_of_rows.empty()) {
       options.workers = 0;
-      if (arguments.model.batch_size == 0) options.rows = rows_per_rank(graph, options.rows);
+      if (arguments.model.batch_size == 0) options.rows = rows_that_suit(graph, options.rows);
     }
     Inference inference(graph, preprocessing.normalization, *input.source,
                         {graph.input(), {}, preprocessing.framing}, options, loaded.device, world);

@@ -6,6 +6,7 @@
 #include "core/text.h"
 #include "data/kept_rows.h"
 #include "data/shelf.h"
+#include "train/batch_rows.h"
 
 namespace lockstep {
 namespace {
@@ -198,7 +199,7 @@ Sampler training_sampler(const Config& config, const Dataset* dataset, const Wor
                   .random = config.random("order"),
                   .most_rows = config.solver.micro_batch_size};
   if (sampler.batch_size == SolverConfig::whole_dataset) {
-    if (sampler.most_rows == 0) sampler.most_rows = 1024;
+    if (sampler.most_rows == 0) sampler.most_rows = rows_that_suit(config.model.graph, 1024);
     if (dataset == nullptr) sampler.samples = Index{sampler.most_rows} * world.size();
     sampler.batch_size = static_cast<int>(sampler.samples);
     sampler.shuffle = false;
