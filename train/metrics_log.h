@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "core/files.h"
+#include "formats/tensorboard/event_log.h"
 #include "runtime/math/solver.h"
 #include "train/tally.h"
 
@@ -26,7 +27,7 @@ struct Evaluation {
   }
 };
 
-/// metrics.jsonl
+/// metrics.jsonl, and its copy for TensorBoard.
 class MetricsLog {
  public:
   /// Drops the lines past `step`, which a resumed run is about to write again.
@@ -43,6 +44,7 @@ class MetricsLog {
  private:
   Path path_;
   Descriptor file_;
+  EventLog events_;
   std::vector<Evaluation> evaluations_;
 };
 
