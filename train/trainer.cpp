@@ -13,6 +13,7 @@
 #include "train/inference.h"
 #include "train/progress.h"
 #include "train/recorder.h"
+#include "train/report/details.h"
 
 namespace lockstep {
 namespace {
@@ -38,8 +39,8 @@ class Trainer {
         replica_(std::move(plan_), *device_.backend),
         evaluator_(make_evaluator()),
         step_(recorder_.saved_step()),
-
-        progress_(console, {step_, steps_}) {}
+        progress_(console, {step_, steps_}),
+        details_(config.run.dir, step_, world) {}
 
   ExitStatus run() {
     if (world_.size() > 1) console_.note("Placement:\n{}", device_.placement);
@@ -67,15 +68,25 @@ class Trainer {
       if (!tally) return stop();
       console_.result("Test: {}", to_string(*tally));
     }
-    recorder_.settle(Outcome::State::done, step_);
+    settle(Outcome::State::done);
     recorder_.report_best(console_);
     console_.result("Model: {}", (Path(config_.run.dir) / "model.safetensors").string());
     return ExitStatus::done;
   }
 
  private:
+  void turn_to(Activity activity) {
+    watchdog_.beat(activity, step_);
+    details_.turn_to(activity);
+  }
+
+  void settle(Outcome::State state) {
+    recorder_.settle(state, step_);
+    details_.write(step_);
+  }
+
   ExitStatus stop() {
-    recorder_.settle(Outcome::State::stopped, step_);
+    settle(Outcome::State::stopped);
     console_.note("Stopped on request at step {}; the same command continues", step_);
     return ExitStatus::stopped;
   }
@@ -110,6 +121,7 @@ class Trainer {
   }
 
   void run_steps() {
+    details_.turn_to(Activity::reading);
     job_ = std::make_unique<Loader::Job>(Loader::Job{*datasets_.train, datasets_.training, sampler_,
                                                      device_.workers(config_.data.workers)});
     if (supply_.shelf) stock(*supply_.shelf);
@@ -153,13 +165,13 @@ class Trainer {
   /// A GPU has two passes queued, and the host waits for the older.
   void submit_step(Index step) {
     for (int pass = 0; pass < sampler_.passes(); ++pass) {
-      watchdog_.beat(Activity::reading, step_);
+      turn_to(Activity::reading);
       world_.together([this] {
         const Stopwatch watch;
         feed_->fetch();
         seconds_waited_ += watch.seconds();
       });
-      watchdog_.beat(Activity::computing, step_);
+      turn_to(Activity::computing);
       feed_->submit(learning_rate(step));
       if (feed_->full()) finish_pass();
     }
@@ -187,7 +199,7 @@ class Trainer {
     const PassResults results = feed_->collect();
     for (const Score& score : results.scores()) step_loss_ += score.loss;
     if (results.shard.pass + 1 == sampler_.passes()) finish_step(results);
-    watchdog_.beat(Activity::computing, step_);
+    turn_to(Activity::computing);
   }
 
   /// The one exchange also carries all that the ranks must decide together.
@@ -208,7 +220,8 @@ class Trainer {
     const double loss = total_loss / samples;
     ++step_;
     if (!std::isfinite(loss) || diverged > 0) {
-      watchdog_.beat(Activity::saving, step_);
+      turn_to(Activity::saving);
+      details_.write(step_);
       recorder_.diverge(std::isfinite(loss) ? "the gradients or the weights" : "the loss", step_);
     }
 
@@ -225,27 +238,30 @@ class Trainer {
     const Stopwatch watch;
     Meter meter(console_, datasets_.test->size(), "evaluated");
     Tally tally;
+    turn_to(Activity::evaluating);
     try {
       tally = evaluator_->score([&](Index done) {
-        watchdog_.beat(Activity::evaluating, step_);
+        turn_to(Activity::evaluating);
         meter.show(done);
-        std::array stops{stop_requested() ? 1.0 : 0.0};
-        world_.sum(stops);
-        if (stops[0] > 0) throw Stop();
+        if (!world_.all(!stop_requested())) throw Stop();
       });
     } catch (const Stop&) {
       stop_agreed_ = true;
       return std::nullopt;
     }
-    watchdog_.beat(Activity::saving, step_);
+    turn_to(Activity::saving);
     recorder_.add_evaluation(replica_, step_, tally);
+    const Dataset& named = datasets_.train ? *datasets_.train : *datasets_.test;
+    details_.set_confusions(step_, tally, named.info().class_names);
+    details_.write_if_stale(step_);
     progress_.discount(watch.seconds());
     return tally;
   }
 
   void save() {
-    watchdog_.beat(Activity::saving, step_);
+    turn_to(Activity::saving);
     recorder_.save_checkpoint(replica_, step_);
+    details_.write_if_stale(step_);
     since_saved_.restart();
     save_agreed_ = false;
   }
@@ -277,6 +293,7 @@ class Trainer {
   Index step_;  ///< How many are finished.
 
   Progress progress_;
+  DetailsLog details_;
   Stopwatch since_saved_;
   double step_loss_ = 0;
   double seconds_waited_ = 0;
