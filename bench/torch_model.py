@@ -5,63 +5,58 @@ from collections.abc import Callable
 import torch
 from program import Settings
 from torch import nn
-
-
-class Add(nn.Module):
-    def forward(self, *terms: torch.Tensor) -> torch.Tensor:
-        return sum(terms[1:], terms[0])
-
-
-class Concat(nn.Module):
-    def forward(self, *parts: torch.Tensor) -> torch.Tensor:
-        return torch.cat(parts, 1)
-
-
-class Scale(nn.Module):
-    def __init__(self, channels: int, bias: bool) -> None:
-        super().__init__()
-        self.weight = nn.Parameter(torch.ones(channels))
-        self.bias = nn.Parameter(torch.zeros(channels)) if bias else None
-
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
-        shape = (-1, *[1] * (x.dim() - 2))
-        scaled = x * self.weight.view(shape)
-        return scaled if self.bias is None else scaled + self.bias.view(shape)
-
+from torch_layers import Add, CeilConv, Formula, Local, Scale, lrn, max_pool, piecewise, shaped
 
 PLAIN_LAYERS: dict[str, Callable[..., nn.Module]] = {
-    "max_pool": nn.MaxPool2d,
+    "max_pool": max_pool,
     "avg_pool": nn.AvgPool2d,
     "global_max_pool": lambda: nn.AdaptiveMaxPool2d(1),
     "global_avg_pool": lambda: nn.AdaptiveAvgPool2d(1),
-    "lrn": nn.LocalResponseNorm,
+    "lrn": lrn,
     "dropout": nn.Dropout,
     "add": Add,
-    "concat": Concat,
+    "concat": lambda: Formula(lambda *parts: torch.cat(parts, 1)),
+    "softmax": lambda: nn.Softmax(1),
+    "identity": nn.Identity,
     "relu": nn.ReLU,
     "leaky_relu": nn.LeakyReLU,
+    "elu": nn.ELU,
     "sigmoid": nn.Sigmoid,
     "tanh": nn.Tanh,
     "gelu": nn.GELU,
     "silu": nn.SiLU,
+    "softsign": nn.Softsign,
+    "softplus": nn.Softplus,
+    "gaussian": lambda: Formula(lambda x: torch.exp(-x * x)),
+    "sin": lambda: Formula(torch.sin),
+    "cos": lambda: Formula(torch.cos),
+    "abs": lambda: Formula(torch.abs),
+    "piecewise": piecewise,
 }
-NOT_OPTIONS = ("name", "type", "from", "init", "init_std", "bias_init", "weight_init", "sync")
+NOT_OPTIONS = ("name", "type", "from", "sync", "debiased")
+SHAPING = ("steepness", "limit", "gain", "shift")
 
 
 def make_layer(layer: Settings, example: torch.Tensor) -> nn.Module:
-    options = {key: value for key, value in layer.items() if key not in NOT_OPTIONS}
+    options = {
+        key: value for key, value in layer.items() if key not in NOT_OPTIONS and "init" not in key
+    }
     channels = example.shape[1]
     if "kernel" in options:
         options["kernel_size"] = options.pop("kernel")
     if layer["type"] == "conv":
-        return nn.Conv2d(channels, options.pop("channels"), **options)
+        conv = CeilConv if options.pop("ceil_mode", False) else nn.Conv2d
+        return conv(channels, options.pop("channels"), **options)
+    if layer["type"] == "local":
+        return Local(example, **options)
     if layer["type"] == "linear":
         return nn.Linear(example[0].numel(), options.pop("units"), **options)
     if layer["type"] == "batch_norm":
         return (nn.BatchNorm2d if example.dim() == 4 else nn.BatchNorm1d)(channels, **options)
     if layer["type"] == "scale":
         return Scale(channels, **options)
-    return PLAIN_LAYERS[layer["type"]](**options)
+    shaping = {key: float(options.pop(key)) for key in SHAPING if key in options}
+    return shaped(PLAIN_LAYERS[layer["type"]](**options), **shaping)
 
 
 def apply_layer(module: nn.Module, inputs: list[torch.Tensor]) -> torch.Tensor:
