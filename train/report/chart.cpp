@@ -79,7 +79,8 @@ Ruler value_ruler(const std::vector<Series>& all, ChartScale scale) {
     return logarithmic_ruler(least, most);
   }
   if (scale != ChartScale::percent) return even_ruler(std::min(least, 0.0), most);
-  return even_ruler(std::min(least, std::max(most - 0.01, 0.0)), std::max(most, 0.01));
+  return most < 0.5 ? even_ruler(0, std::max(most, 0.01))
+                    : even_ruler(std::min(least, most - 0.01), most);
 }
 
 class Plot {

@@ -123,13 +123,14 @@ std::string charts(Runs runs) {
     std::vector<Series> all;
     for (const RunRecord& run : runs) {
       all.push_back({run.name, static_cast<int>(all.size()), &run.curves[measure],
-                     run.diverged() && (measure == loss || measure == test_loss)});
+                     run.diverged() && (measure == loss || measure == test_loss || measure == lr)});
     }
     return all;
   };
   if (runs.size() == 1) {
     const auto curve = [&](RunRecord::Measure measure) { return &runs[0].curves[measure]; };
     add("Loss", ChartScale::orders, {{"Test", 1, curve(test_loss)}, {"Training", 0, curve(loss)}});
+    add("Test loss", ChartScale::orders, {{"Test", 1, curve(test_loss)}});
     add("Test accuracy", ChartScale::percent,
         {{"Top-1", 1, curve(top1)}, {"Top-5", 2, curve(top5)}});
   } else {

@@ -32,6 +32,7 @@ table { width: 100%; border-collapse: collapse; font-variant-numeric: tabular-nu
 th, td { padding: 4px 7px; text-align: right; white-space: nowrap }
 td { border-top: 1px solid var(--line) }
 .name { text-align: left; max-width: 12em; overflow: hidden; text-overflow: ellipsis }
+td.name:hover { white-space: normal; overflow-wrap: anywhere }
 .runs .name { max-width: 22em } .runs td { padding-block: 7px }
 .fill { width: 45%; min-width: 40px }
 .key::before { content: ""; display: inline-block; width: 9px; height: 9px; margin-right: 6px;

@@ -10,6 +10,7 @@ namespace {
 
 constexpr std::array<const char*, Times::uses> use_names{
     "Computing", "Waiting for data", "Waiting for other ranks", "Evaluating", "Saving"};
+constexpr std::array<int, Times::uses> colors{0, 1, 3, 2, 4};
 constexpr Index most_rows = 16;
 
 double total(const Times::Seconds& seconds) {
@@ -21,7 +22,7 @@ std::string row(const std::string& label, const Times::Seconds& seconds) {
   std::string cells;
   for (int use = 0; use < Times::uses; ++use) {
     const std::string share = percent(seconds[use] / total(seconds));
-    bar += fmt::format("<i class=c{} style='width:{}' title='{}: {}'></i>", use, share,
+    bar += fmt::format("<i class=c{} style='width:{}' title='{}: {}'></i>", colors[use], share,
                        use_names[use], format_duration(seconds[use]));
     cells += fmt::format("<td>{}", share);
   }
@@ -34,7 +35,7 @@ std::string strip(const std::vector<Times::Rank>& ranks) {
   std::string svg =
       fmt::format("<svg class=strip viewBox='0 0 {} 100' preserveAspectRatio=none>", ranks.size());
   for (int use = Times::uses - 1; use >= 0; --use) {
-    svg += fmt::format("<path class=c{} d='M0 100", use);
+    svg += fmt::format("<path class=c{} d='M0 100", colors[use]);
     for (const auto& [host, seconds] : ranks) {
       const double below = std::accumulate(seconds.begin(), seconds.begin() + use + 1, 0.0);
       svg += fmt::format("V{:.1f}h1", 100 - 100 * below / total(seconds));
@@ -53,7 +54,7 @@ std::string time_card(const Times& times) {
   Times::Seconds mean{};
   std::string table = "<table><tr><th class=name>Rank<th>";
   for (int use = 0; use < Times::uses; ++use) {
-    table += "<th>" + key(use, use_names[use]);
+    table += "<th>" + key(colors[use], use_names[use]);
     for (const Times::Rank& rank : ranks) {
       mean[use] += rank.seconds[use] / static_cast<double>(ranks.size());
     }
