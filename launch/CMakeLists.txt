@@ -4,9 +4,8 @@ lockstep_library(launch
   SOURCES ${commands}
   PUBLIC lockstep::train
   PRIVATE lockstep::cpu CLI11::CLI11 nlohmann_json::nlohmann_json)
-# CLI11 and JSON literals are slow to optimise, for no gain.
-set_source_files_properties(command_line.cpp schema.cpp PROPERTIES COMPILE_OPTIONS -O0)
-set_source_files_properties(command_line.cpp PROPERTIES
+# CLI11 is slow to optimise, for no gain.
+set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0
   COMPILE_DEFINITIONS LOCKSTEP_VERSION="${PROJECT_VERSION}")
 
 add_executable(lockstep main.cpp)
