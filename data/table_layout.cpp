@@ -121,10 +121,9 @@ class Headings {
   }
 
   std::optional<std::size_t> find_header(const std::vector<std::string>& known_names) const {
-    const bool telling = !std::ranges::all_of(known_names, is_number);
     std::optional<std::size_t> wider;
     for (std::size_t at = 0; at <= first_sound_ && at < rows_.size(); ++at) {
-      if (is_numbered_header(at) || (telling && has_all(rows_[at], known_names))) return at;
+      if (is_numbered_header(at) || has_all(rows_[at], known_names)) return at;
       if (!is_header(rows_[at])) continue;
       if (rows_[at].size() == numeric_.size()) return at;
       if (!wider) wider = at;
@@ -133,6 +132,10 @@ class Headings {
   }
 
   static bool has_all(const Cells& row, const std::vector<std::string>& names) {
+    if (names.empty()) return false;
+    // Names that are numbers could be a sample's values, but hardly in the same order.
+    if (std::ranges::all_of(names, is_number))
+      return names.size() > 1 && !std::ranges::search(row, names, {}, text_in).empty();
     std::set<std::string> present;
     for (const std::string_view cell : row) present.insert(text_in(cell));
     return row.size() > 1 &&

@@ -130,17 +130,29 @@ class Conversion {
                     found.least, found.largest);
       return;
     }
-    if (owner_.empty()) {
-      ClassNames names(table_.name());
-      table_.visit({0, table_.size()}, [&](const Table::Row& row) {
-        names.add(class_name(table_.cell(row, column)), row.line);
-      });
-      adopt(names.sorted());
-    }
+    if (owner_.empty()) collect_names(column);
     const std::vector<std::string>& names = info_.class_names;
     console_.note("Learning {} as {} classes: {}{}", table_.describe(column), names.size(),
                   printable(fmt::to_string(fmt::join(std::views::take(names, 12), ", "))),
                   names.size() > 12 ? ", ..." : "");
+  }
+
+  void collect_names(int column) {
+    ClassNames names(table_.name());
+    std::string first;
+    Index like_first = 0;
+    table_.visit({0, table_.size()}, [&](const Table::Row& row) {
+      const std::string name = class_name(table_.cell(row, column));
+      names.add(name, row.line);
+      if (first.empty()) first = name;
+      if (name == first) ++like_first;
+    });
+    adopt(names.sorted());
+    if (table_.names().empty() && like_first == 1 && table_.size() >= 5 * std::ssize(labels_)) {
+      console_.warn(
+          "{}: only its first row has the class '{}'; if that is a header, give --label '{}'",
+          table_.name(), printable(first), printable(first));
+    }
   }
 
   void take_indicators() {
@@ -225,6 +237,7 @@ Index create_from_table(const Path& out, const Path& file, const TableChoices& c
                         Console& console) {
   std::vector<std::string> known_names = choices.targets;
   if (!choices.label.empty()) known_names.push_back(choices.label);
+  std::erase_if(known_names, [](const std::string& word) { return number_in(word).has_value(); });
   const Table table(file, known_names, console);
   Conversion(table, choices, console).write(out);
   return table.size();

@@ -61,11 +61,16 @@ std::vector<std::string> read_class_names(const Path& path) {
     // A spreadsheet may add a header, quotes, and separators for empty cells.
     constexpr std::array headers{"class", "classes",    "label",      "labels",  "name",
                                  "names", "class name", "class_name", "category"};
-    for (int number = 1; const std::string& line : read_lines(path)) {
+    const std::vector<std::string> lines = read_lines(path);
+    const bool padded = std::ranges::all_of(lines, [](const std::string& line) {
+      return line.empty() || line.ends_with(',') || line.ends_with(';');
+    });
+    for (int number = 1; const std::string& line : lines) {
       if (!is_utf8(line))
         throw InputError("{}:{}: '{}' is not UTF-8; save it as that", path.string(), number,
                          printable(line));
-      if (!is_blank_row(line)) names.push_back(text_in(trimmed(line, " \t,;")));
+      std::string name = text_in(trimmed(line, padded ? " \t,;" : ""));
+      if (!name.empty()) names.push_back(std::move(name));
       ++number;
     }
     if (!names.empty() && std::ranges::find(headers, lower_case(names[0])) != headers.end())

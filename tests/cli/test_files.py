@@ -80,8 +80,13 @@ def test_lists_and_class_names_as_people_save_them(editor):
     assert info["label_counts"] == {"1": 1, "2": 1}
 
 
-def test_class_names_in_an_old_encoding():
+def test_class_names_of_punctuation_and_in_an_old_encoding():
     save(photo(9, 9), "in/a/1.png")
+    Path("names").write_text(',\n"\n;\na\n')
+    lockstep("data", "create", "marks", "--folder", "in", "--classes", "names")
+    assert json.loads(lockstep("data", "info", "marks", "--json").stdout)["label_counts"] == {
+        "3": 1
+    }
     Path("names").write_bytes("a\ncafé\n".encode("cp1252"))
     error = error_of("data", "create", "set", "--folder", "in", "--classes", "names")
     assert "names:2: 'caf\\xe9' is not UTF-8" in error

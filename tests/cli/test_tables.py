@@ -101,6 +101,7 @@ def test_headers_of_numbers():
     create("0,1,2,3\n4,5,6,7\n", name="counting")
     create("400,410,kind\n1,2,a\n3,4,b\n", "--label", "kind", name="spectra")
     assert [len(records(name)) for name in ("pandas", "counting", "spectra")] == [1, 2, 2]
+    assert "if that is a header, give --label 'kind'" in create("4,5,kind\n" + "1,2,a\n" * 20)
 
 
 def test_numbers_are_read_as_python_reads_them():
@@ -317,6 +318,12 @@ def test_the_text_suits_the_loss(loss, last, heading):
     expected = expected if loss == "mse" else 1 / (1 + np.exp(-expected))
     assert header == ["sample", heading + "1", heading + "2"]
     np.testing.assert_allclose(found[:, 1:].astype(float), expected, rtol=1e-5)
+
+
+def test_a_model_knows_its_header_of_numbers():
+    model = make_model(NAMED.replace("a,b,c", "400,410,420"), "--label", "kind")
+    found = predict("out", write("x.csv", "400,410,420\n1,5,9\n"))
+    np.testing.assert_allclose(found, model([[1, 5, 9]]), atol=1e-6)
 
 
 def test_a_last_softmax_is_not_applied_twice():
