@@ -21,11 +21,29 @@ Table::Row take_row(std::string_view& text, std::size_t end, char newline, Index
   return row;
 }
 
+char newline_of(std::string_view text) {
+  const std::size_t first_end = text.find_first_of("\r\n");
+  const std::size_t after = text.find_first_not_of('\r', first_end);
+  return first_end != npos && (after == npos || text[after] != '\n') ? '\r' : '\n';
+}
+
 /// As in 12,345, where the comma may as well part the thousands.
 bool may_be_grouped(std::string_view cell) {
   cell = trimmed(cell, "\"+- ");
   const std::size_t comma = cell.find(',');
   return comma >= 1 && comma <= 3 && cell.size() == comma + 4 && cell[0] != '0';
+}
+
+/// Counts a row's numbers that have a decimal point, and those that surely have a decimal comma.
+void count_marks(std::string_view row, char separator, Index& points, Index& commas) {
+  if (row.find('.') == npos && row.find(separator == ',' ? '"' : ',') == npos) return;
+  while (!row.empty()) {
+    const std::string_view cell = take_cell(row, separator);
+    const bool by_point = number_in(cell, '.').has_value();
+    const bool by_comma = number_in(cell, ',').has_value();
+    if (by_point && !by_comma) ++points;
+    if (by_comma && !by_point && (separator == ';' || !may_be_grouped(cell))) ++commas;
+  }
 }
 
 }  // namespace
@@ -58,9 +76,7 @@ void Table::mark_rows() {
     throw InputError("{}: it is UTF-16, a workbook or not text at all; save it as CSV in UTF-8",
                      name_);
   }
-  const std::size_t first_end = block.find_first_of("\r\n");
-  const std::size_t after = block.find_first_not_of('\r', first_end);
-  if (first_end != npos && (after == npos || block[after] != '\n')) newline_ = '\r';
+  newline_ = newline_of(block);
 
   Mark at{block.starts_with("\xef\xbb\xbf") ? 3U : 0U, 0, 1};
   marks_.push_back(at);
@@ -121,17 +137,8 @@ char Table::find_decimal_mark() const {
   Index commas = 0;
   Index points = 0;
   for (Index first = 0; first < size() && commas + points == 0; first += step) {
-    visit({first, std::min(size(), first + step)}, [&](const Row& row) {
-      std::string_view rest = row.text;
-      if (rest.find('.') == npos && rest.find(separator == ',' ? '"' : ',') == npos) return;
-      while (!rest.empty()) {
-        const std::string_view cell = take_cell(rest, separator);
-        const bool by_point = number_in(cell, '.').has_value();
-        const bool by_comma = number_in(cell, ',').has_value();
-        if (by_point && !by_comma) ++points;
-        if (by_comma && !by_point && (separator == ';' || !may_be_grouped(cell))) ++commas;
-      }
-    });
+    visit({first, std::min(size(), first + step)},
+          [&](const Row& row) { count_marks(row.text, separator, points, commas); });
     if (separator == ',') break;  // Decimal commas are too rare there to read the whole file for.
   }
   return commas > points ? ',' : '.';

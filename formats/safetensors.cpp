@@ -68,7 +68,7 @@ void check_value_count(std::string_view header) {
   bool quoted = false;
   for (std::size_t at = 0; at < header.size(); at += header[at] == '\\' ? 2 : 1) {
     const char letter = header[at];
-    quoted ^= letter == '"';
+    if (letter == '"') quoted = !quoted;
     if (!quoted && (letter == ',' || letter == '[' || letter == '{') &&
         ++values > most_header_values)
       throw std::runtime_error("its header has more than the limit of 1,000,000 values");

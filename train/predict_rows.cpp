@@ -35,9 +35,10 @@ class Rows : public Source {
 
  protected:
   Index width() const { return shape_.size(); }
-  virtual void read(Range samples, std::span<float> values) const = 0;
 
  private:
+  virtual void read(Range samples, std::span<float> values) const = 0;
+
   struct Reader final : SourceReader {
     explicit Reader(const Rows& source) : rows(source), values(source.width()) {}
 

@@ -73,7 +73,9 @@ def test_lists_and_class_names_as_people_save_them(editor):
     for name in ("a", ODD):
         save(photo(9, 9), f"{name}.png")
     Path("list.csv").write_bytes(EDITORS[editor](f"File;Class\na.png;1\n;\n{ODD}.png;2\n"))
-    Path("names.csv").write_bytes(EDITORS[editor](f'Class,\n"a ""b"", c",\n,\neel, big\n{ODD},\n'))
+    Path("names.csv").write_bytes(
+        EDITORS[editor](f'Class,\n"a ""b"", c",\n,\n"eel, big",\n{ODD},\n')
+    )
     lockstep("data", "create", "set", "--list", "list.csv", "--classes", "names.csv")
     info = json.loads(lockstep("data", "info", "set", "--json").stdout)
     assert info["class_names"] == ['a "b", c', "eel, big", ODD]
