@@ -162,9 +162,9 @@ Value Recipe::schedule() const {
         return {{"type", "step"}, {"step_size", step_}, {"gamma", scale_}};
       case Policy::steps: {
         // Darknet stops at the first step not yet reached, and its batches count from 1.
-        std::vector<int> milestones;
+        std::vector<int> milestones = steps_;
         int reached = 1;
-        for (const int step : steps_) milestones.push_back(reached = std::max(reached, step));
+        for (int& step : milestones) step = reached = std::max(reached, step);
         return {{"type", "multistep"}, {"milestones", milestones}, {"scales", scales_}};
       }
       case Policy::exp:
