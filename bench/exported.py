@@ -8,8 +8,8 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-import onnx
-import onnxruntime
+import onnx  # type: ignore[import-not-found]
+import onnxruntime  # type: ignore[import-not-found]
 import torch
 import torchvision
 import yaml

@@ -130,8 +130,8 @@ class Local(nn.Module):
         kernel_size: Sides,
         stride: Sides,
         padding: Sides,
-        ceil_mode: bool,
         bias: bool,
+        ceil_mode: bool = False,
     ) -> None:
         super().__init__()
         self.window, self.ceil_mode = (kernel_size, stride, padding), ceil_mode

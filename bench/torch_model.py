@@ -75,7 +75,7 @@ class Network(nn.Module):
         outputs = {"input": torch.zeros(1, *model["input"])}
         name = "input"
         for layer in model["layers"]:
-            sources, name = layer.get("from", [name]), layer["name"]
+            sources, name = list(map(str, layer.get("from", [name]))), str(layer["name"])
             module = make_layer(layer, outputs[sources[0]]).eval()
             outputs[name] = apply_layer(module, [outputs[source] for source in sources])
             self.place(name, module)

@@ -1,5 +1,7 @@
 #include "train/report/run_record.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstring>
 #include <fstream>
@@ -81,7 +83,8 @@ void find_runs(const Path& folder, int depth, std::vector<Path>& found) {
     found.push_back(folder);
   } else if (depth > 0) {
     for (const fs::directory_entry& entry : list_folder(folder)) {
-      if (entry.is_directory()) find_runs(entry.path(), depth - 1, found);
+      const bool open = access(entry.path().c_str(), R_OK | X_OK) == 0;
+      if (open && entry.is_directory()) find_runs(entry.path(), depth - 1, found);
     }
   }
 }
