@@ -1,7 +1,8 @@
 """Gives a Caffe net random weights. It runs in Caffe's own Python, which is 3.6.
 
-Usage: python caffe_weights.py (fill | start | deploy) NET CAFFEMODEL
-`fill` draws them by the net's own fillers, and the others so that activations keep their size.
+Usage: python caffe_weights.py (fill | nudge | start | deploy) NET CAFFEMODEL
+`fill` draws them by the net's own fillers, and `nudge` moves those draws by one bit. The others draw
+so that activations keep their size.
 `deploy` also runs the net on input.npy, and writes output.npy, logits.npy and logits.prototxt,
 which is the net without its last layer. A net in the V1 syntax gets a file of that time.
 """
@@ -47,7 +48,10 @@ def main() -> None:
     text = text_format.Merge(Path(prototxt).read_text(), caffe_pb2.NetParameter())
     caffe.set_random_seed(1)
     net = caffe.Net(prototxt, caffe.TEST if deploy else caffe.TRAIN)
-    if mode != "fill":
+    if mode == "nudge":
+        for blob in (blob.data for blobs in net.params.values() for blob in blobs):
+            blob[...] = np.nextafter(blob, 2 * blob)
+    elif mode != "fill":
         randomize(net, deploy)
     if deploy:
         samples = np.load("input.npy")

@@ -164,6 +164,9 @@ void frame(const Source& source, const Shape& input, const std::optional<Shape>&
   if (mean) stored = mean->extent;
   if (source.feed.new_height() > 0) stored = {source.feed.new_height(), source.feed.new_width()};
   const bool crops = stored ? *stored != input.extent : source.transform.crop_size() > 0;
+  source.transform_place.at("mean_file")
+      .expect(!crops || source.type == "Input" || source.transform.crop_size() > 0,
+              "with no 'crop_size', the mean must have the size of the pictures");
   if (stored && (crops || source.type != "Data")) {
     data.emplace_back("resize", std::vector{stored->height, stored->width});
   } else if (crops) {
@@ -233,11 +236,13 @@ Intake convert_input(const Wiring& net, const Wiring* test, const CaffeFiles& fi
   normalize(source, mean_file, data);
   imported.config.set("data", to_section(source.transform_place.text(), data));
 
-  if (colour && rgb) {
-    imported.notes.push_back(
-        fmt::format("{} holds RGB, which Caffe would read as it is; if the weights are for BGR, "
-                    "add data.channel_order=bgr",
-                    sample));
+  if (colour && !declares && find_path(files.overrides, "data.channel_order") == nullptr) {
+    imported.notes.emplace_back(
+        rgb ? "The LMDB holds RGB, which Caffe would read as it is; if the weights are for BGR, "
+              "add "
+              "data.channel_order=bgr"
+            : "The model takes BGR, as convert_imageset stores it; for an LMDB of Caffe's CIFAR "
+              "converter, add data.channel_order=rgb");
   }
   if (declares && !intake.vector && mean_file.empty() &&
       find_path(files.overrides, "data.normalize") == nullptr) {

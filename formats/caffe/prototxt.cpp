@@ -35,6 +35,12 @@ struct Mistake final : pb::io::ErrorCollector {
     if (!message.starts_with("Message type") || parts.size() < 4) {
       return "not valid prototxt: " + message;
     }
+    if (parts[3].ends_with("_param")) {
+      return fmt::format(
+          "'{}' is misspelt, or of a type of layer that cannot be imported; see "
+          "docs/import/caffe.md",
+          parts[3]);
+    }
     const pb::Descriptor* type = Net::descriptor()->file()->pool()->FindMessageTypeByName(parts[1]);
     std::vector<std::string> names;
     for (int i = 0; type != nullptr && i < type->field_count(); ++i) {

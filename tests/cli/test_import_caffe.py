@@ -25,6 +25,7 @@ from imported.caffe.cases import (
     HERE,
     MEAN,
     STILL,
+    VECTOR_CASES,
     deploy_input,
     lay_out,
     write_mean,
@@ -98,6 +99,16 @@ def test_a_solver_follows_caffes_losses(name, ranks):
         (tested,) = metrics("out", "test")
         for measure, value in recorded["tested"].items():
             assert tested[measure] == pytest.approx(value, 2e-5)
+
+
+@pytest.mark.parametrize("name", VECTOR_CASES)
+def test_vector_targets_follow_caffes_losses(name):
+    lay_out(VECTOR_CASES[name])
+    assert "put both in one LMDB" in refusal("solver.prototxt")
+    lockstep("data", "create", "both", "--fann", "vectors.data")
+    import_solver("data.train=both", "data.test=null")
+    lockstep("train", "net/config.yaml", "run.device=cpu", "run.threads=1")
+    np.testing.assert_allclose(losses("runs/net"), RECORDED[name]["losses"], rtol=2e-5)
 
 
 def test_a_picture_is_prepared_as_caffe_does():
@@ -175,7 +186,7 @@ def test_other_sources_need_an_lmdb_in_their_place():
     [
         ('type: "Deconvolution"', "the type 'Deconvolution' cannot be imported"),
         ('type: "Poolin"', "did you mean 'Pooling'"),
-        ('type: "Python" python_param { module: "m" }', "'python_param' is not a setting"),
+        ('type: "Python" python_param { module: "m" }', "'python_param' is misspelt, or of"),
         ('type: "Pooling" pooling_param { kernal_size: 2 }', "did you mean 'kernel_size'"),
         ('type: "Pooling" pooling_param { pool: STOCHASTIC kernel_size: 2 }', "only MAX and AVE"),
         ('type: "Pooling" pooling_param { kernel_size: 1 stride: 2 }', "holds no input"),

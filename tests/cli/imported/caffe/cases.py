@@ -63,6 +63,11 @@ CASES = {
     "cropped": Case(STILL, edits=cropping(MEAN), shape=(3, 11, 15)),
     "cropped_values": Case(STILL, edits=cropping(VALUES), shape=(3, 11, 15), encoded=True),
 }
+# Lockstep takes their inputs and targets together, from vectors.data.
+VECTOR_CASES = {
+    "euclidean_vectors": Case(SGD, "vectors"),
+    "logistic_vectors": Case(SGD, "vectors", (("EuclideanLoss", "SigmoidCrossEntropyLoss"),)),
+}
 
 
 def encoded_datum(image, label):
@@ -101,5 +106,10 @@ def lay_out(case):
         samples = random_samples(count, count, case.shape, case.classes)
         make_caffe_dataset(name, map(encoded_datum if case.encoded else datum, *samples))
     write_mean("mean.binaryproto", case.shape)
+    if case.net == "vectors":
+        targets = np.random.RandomState(5).uniform(size=(32, 3, 1, 1)).astype(np.float32)
+        make_caffe_dataset("targets", (datum(target, 0) for target in targets))
+        rows = np.hstack([random_samples(32, 32)[0].reshape(32, -1), targets.reshape(32, -1)])
+        np.savetxt("vectors.data", rows, header=f"32 {rows.shape[1] - 3} 3", comments="")
     if (HERE / f"{case.net}.caffemodel").exists():
         shutil.copy(HERE / f"{case.net}.caffemodel", "start.caffemodel")

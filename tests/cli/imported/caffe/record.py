@@ -33,11 +33,11 @@ def main():
             np.save("input.npy", cases.deploy_input(shape))
             caffe.pycaffe("deploy", HERE / f"{name}.prototxt", HERE / f"{name}.caffemodel")
             results[name] = {kind: np.load(f"{kind}.npy").tolist() for kind in ("output", "logits")}
-    for net in ("classifier", "regressor"):
+    for net in ("classifier", "regressor", "vectors"):
         with empty_folder():
             cases.lay_out(cases.Case("", net))
             caffe.pycaffe("start", "net.prototxt", HERE / f"{net}.caffemodel")
-    for name, case in cases.CASES.items():
+    for name, case in (cases.CASES | cases.VECTOR_CASES).items():
         with empty_folder():
             cases.lay_out(case)
             losses, _ = caffe.train("solver.prototxt", "start.caffemodel")
