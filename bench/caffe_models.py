@@ -2,8 +2,8 @@
 
 Usage: ./run exec python bench/caffe_models.py CAFFE_CHECKOUT [WRAPPER...]
 WRAPPER, if any, runs a command with `caffe`, Caffe's tools, and a `python` that has pycaffe on its
-PATH. It fails if an output differs by more than 1e-4. Training magnifies rounding, so for solvers it
-counts the steps until a loss differs by that share, beside the same for Caffe against itself.
+PATH. It fails if an output differs by more than 1e-4. Training magnifies rounding, so for solvers
+it counts the steps until a loss differs by that share, beside the same for Caffe against itself.
 """
 
 import contextlib

@@ -1,8 +1,8 @@
 """Gives a Caffe net random weights. It runs in Caffe's own Python, which is 3.6.
 
 Usage: python caffe_weights.py (fill | nudge | start | deploy) NET CAFFEMODEL
-`fill` draws them by the net's own fillers, and `nudge` moves those draws by one bit. The others draw
-so that activations keep their size.
+`fill` draws them by the net's own fillers, and `nudge` moves those draws by one bit. The others
+draw so that activations keep their size.
 `deploy` also runs the net on input.npy, and writes output.npy, logits.npy and logits.prototxt,
 which is the net without its last layer. A net in the V1 syntax gets a file of that time.
 """

@@ -270,6 +270,7 @@ Converter::Flow Converter::concat() {
   const Concat& p = step_->layer.concat_param();
   expect_channels(p.has_concat_dim() ? p.concat_dim() : p.axis(), step_->place.at("concat_param"));
   std::vector<std::string> from;
+  from.reserve(step_->inputs.size());
   for (const Wire& wire : step_->inputs) from.push_back(flow(wire).layer);
   return from.size() == 1 ? only_input() : add("concat", {}, "", from);
 }
