@@ -28,7 +28,8 @@ mkdir -p "$build/findings"
 scratch=$(mktemp -d -p /dev/shm) # Some parsers sync what they write.
 trap 'rm -r "$scratch"' EXIT
 cd "$scratch"
-export ASAN_OPTIONS=detect_container_overflow=0 UBSAN_OPTIONS=print_stacktrace=1
+# A crash inside LMDB is caught and reported, and what it had allocated is then lost on purpose.
+export ASAN_OPTIONS=detect_container_overflow=0:detect_leaks=0 UBSAN_OPTIONS=print_stacktrace=1
 status=0
 for parser in "${parsers[@]}"; do
   log=$build/findings/$parser.log
