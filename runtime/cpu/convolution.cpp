@@ -1,3 +1,4 @@
+#include "runtime/cpu/group_products.h"
 #include "runtime/cpu/kernels.h"
 #include "runtime/cpu/onednn.h"
 #include "runtime/cpu/patch_convolution.h"
@@ -56,6 +57,10 @@ dnnl::convolution_forward::primitive_desc forward_of(const ConvForward& op, cons
 
 bool runs_thin(const ConvForward& op) { return is_thin(op.conv) && !op.residual; }
 
+bool runs_group_products(const ConvForward& op) {
+  return is_group_products(op.conv) && !op.residual;
+}
+
 template <class AnyOp>
 bool runs_winograd(const AnyOp& op) {
   return op.type() == DataType::float32 && winograd_pays(op.conv);
@@ -71,7 +76,7 @@ bool runs_winograd_backward(const AnyOp& op) {
 
 std::size_t packed_bytes(const ConvForward& op) {
   if (runs_winograd(op)) return winograd_packed_bytes(op.conv);
-  if (runs_thin(op) || !multiplies(op.type())) return 0;
+  if (runs_thin(op) || runs_group_products(op) || !multiplies(op.type())) return 0;
   return forward_of(op, {op.conv, op.type(), op.weight.type}).weights_desc().get_size();
 }
 
@@ -86,6 +91,7 @@ Kernel prepare(const PackWeights& op) {
 }
 
 Kernel prepare(const ConvForward& op) {
+  if (runs_group_products(op)) return prepare_group_products(op);
   if (runs_winograd(op)) return prepare_winograd(op);
   if (runs_thin(op) || !multiplies(op.type())) {
     if (op.type() != DataType::float32) return through_fp32(op);
@@ -105,6 +111,7 @@ Kernel prepare(const ConvForward& op) {
 Kernel prepare(const ConvMoments& op) { return in_sequence({prepare(op.conv), prepare(op.sums)}); }
 
 Kernel prepare(const ConvBackwardData& op) {
+  if (is_group_products(op.conv)) return prepare_group_products(op);
   if (runs_winograd_backward(op)) return prepare_winograd(op);
   if (sparse_pays(op.conv) || !multiplies(op.type())) {
     if (op.type() != DataType::float32) return through_fp32(op);
@@ -121,6 +128,7 @@ Kernel prepare(const ConvBackwardData& op) {
 }
 
 Kernel prepare(const ConvBackwardWeights& op) {
+  if (is_group_products(op.conv)) return prepare_group_products(op);
   if (runs_winograd_backward(op)) return prepare_winograd(op);
   const bool thin = is_thin(op.conv);
   const bool sparse = sparse_pays(op.conv);
