@@ -1,6 +1,9 @@
 #include "layers/arena.h"
 
 #include <fmt/ranges.h>
+#include <sys/mman.h>
+
+#include <memory>
 
 #include "core/error.h"
 
@@ -28,6 +31,18 @@ void for_each_element(const Parameter& parameter, const Visit& visit) {
 
 }  // namespace
 
+std::vector<float> fresh_floats(std::size_t count) {
+  constexpr std::size_t huge_page = 2 << 20;
+  std::vector<float> values;
+  values.reserve(count);
+  void* start = values.data();
+  std::size_t bytes = count * sizeof(float);
+  if (std::align(huge_page, huge_page, start, bytes) != nullptr)
+    madvise(start, bytes, MADV_HUGEPAGE);
+  values.resize(count);
+  return values;
+}
+
 void initialize(const Parameter& parameter, Random random, Arena& arena) {
   const Random stream = random.child(parameter.name);
   for_each_element(parameter, [&](Index stored, Index placed) {
@@ -45,7 +60,7 @@ Tensors to_tensors(const Graph& graph, const Arena& arena, const std::string& pr
   Tensors tensors;
   for (const Parameter& parameter : graph.parameters()) {
     Tensor& tensor = tensors[prefix + parameter.name];
-    tensor = {parameter.dims, std::vector<float>(parameter.size())};
+    tensor = {parameter.dims, fresh_floats(parameter.size())};
     for_each_element(parameter,
                      [&](Index stored, Index placed) { tensor.values[stored] = arena[placed]; });
   }

@@ -12,6 +12,9 @@ namespace lockstep {
 /// A host copy of the weights, or of anything laid out like them. The gaps hold zeros.
 using Arena = std::vector<float>;
 
+/// Zeros, on huge pages: a checkpoint would otherwise spend most of its time on page faults.
+std::vector<float> fresh_floats(std::size_t count);
+
 /// A tensor's draws depend only on the seed and its name.
 void initialize(const Parameter& parameter, Random random, Arena& arena);
 Arena initial_weights(const Graph& graph, Random random);

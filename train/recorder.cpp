@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/hash.h"
+#include "core/text.h"
 #include "train/choices.h"
 #include "train/starting_weights.h"
 
@@ -11,6 +12,7 @@ namespace lockstep {
 namespace {
 
 constexpr const char* best_step_key = "lockstep.best_step";
+constexpr const char* best_scores_key = "lockstep.best_scores";
 
 /// Higher is better.
 double merit(const Evaluation& evaluation, RunConfig::Measure measure) {
@@ -20,10 +22,25 @@ double merit(const Evaluation& evaluation, RunConfig::Measure measure) {
   return measure == RunConfig::Measure::top1 ? evaluation.top1 : evaluation.top5;
 }
 
-/// The earliest of equals. The log is the only record of them, so a resumed run needs no other.
+/// The earliest of equals.
 auto best_of(const std::vector<Evaluation>& all, RunConfig::Measure measure) {
   return std::ranges::max_element(all, {},
                                   [=](const Evaluation& any) { return merit(any, measure); });
+}
+
+/// What a best model says of itself, in case the log is lost.
+std::optional<Evaluation> evaluation_in(const Path& path) {
+  if (!std::filesystem::exists(path)) return std::nullopt;
+  try {
+    auto metadata = read_safetensors(path).metadata;
+    const std::vector<std::string> words =
+        split(metadata[best_step_key] + " " + metadata[best_scores_key], ' ');
+    if (words.size() != 4) return std::nullopt;
+    const auto number = [&](int i) { return std::strtod(words[i].c_str(), nullptr); };
+    return Evaluation{static_cast<Index>(number(0)), number(1), number(2), number(3)};
+  } catch (const DamagedFile&) {
+    return std::nullopt;
+  }
 }
 
 }  // namespace
@@ -69,6 +86,8 @@ void Recorder::open_folder(const Config& config, std::size_t arenas, const Devic
       {.step = checkpoint_.step, .ranks = world_.size(), .device = device.backend->description()},
       arenas * sizeof(float) * config.model.graph.arena_size());
   metrics_ = std::make_unique<MetricsLog>(folder_->metrics_path(), checkpoint_.step);
+  if (keeps_best()) kept_ = evaluation_in(folder_->best_path());
+  if (kept_ && kept_->step > checkpoint_.step) kept_.reset();
   began_evaluated_ =
       !metrics_->evaluations().empty() && metrics_->evaluations().back().step == checkpoint_.step;
 }
@@ -151,12 +170,15 @@ void Recorder::save_model(Replica& replica) {
 void Recorder::add_evaluation(Replica& replica, Index step, const Tally& tally) {
   world_.on_first_rank([&] {
     const std::vector<Evaluation>& earlier = metrics_->evaluations();
-    const double record =
+    double record =
         earlier.empty() ? -HUGE_VAL : merit(*best_of(earlier, run_.monitor), run_.monitor);
+    if (kept_) record = std::max(record, merit(*kept_, run_.monitor));
     // Before the log, so that a crash between the two cannot leave it naming a model that is lost.
     if (keeps_best() && merit(Evaluation::of(step, tally), run_.monitor) > record) {
       Safetensors file = pack_model(model_of(replica));
       file.metadata[best_step_key] = std::to_string(step);
+      file.metadata[best_scores_key] =
+          fmt::format("{} {} {}", tally.loss(), tally.top1(), tally.top5());
       folder_->save(folder_->best_path(), file);
     }
     metrics_->add_evaluation(step, tally);

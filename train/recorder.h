@@ -62,7 +62,8 @@ class Recorder {
   std::unique_ptr<MetricsLog> metrics_;
   bool out_of_patience_ = false;
   bool began_evaluated_ = false;
-  std::future<void> writing_;  ///< Last, since it waits for a thread that uses the others.
+  std::optional<Evaluation> kept_;  ///< Of the best model that the job found in the folder.
+  std::future<void> writing_;       ///< Last, since it waits for a thread that uses the others.
 };
 
 }  // namespace lockstep

@@ -93,7 +93,7 @@ SolverMemory Replica::solver() {
 }
 
 Arena Replica::read(const View& view) {
-  Arena arena(view.count());
+  Arena arena = fresh_floats(view.count());
   executor_.read(view, arena.data());
   return arena;
 }

@@ -12,7 +12,7 @@ namespace lockstep {
 /// Sums over samples. They are kept as sums, so that those of ranks and batches add up exactly.
 class Tally {
  public:
-  /// By (label, guess), how many samples had them. Pairs that never came up are left out.
+  /// By (label, guess), how many samples had them. A NaN guesses -1.
   std::map<std::pair<std::int32_t, std::int32_t>, Index> confusions;
   /// Whether the samples have classes. If not, only the loss means anything.
   bool labelled = true;
@@ -23,7 +23,7 @@ class Tally {
     sums_[1] += score.loss;
     sums_[2] += sound && score.place < 1 ? 1 : 0;
     sums_[3] += sound && score.place < 5 ? 1 : 0;
-    if (labelled && sound) ++confusions[{score.label, score.guess}];
+    if (labelled) ++confusions[{score.label, sound ? score.guess : -1}];
   }
 
   /// For adding up over the ranks.

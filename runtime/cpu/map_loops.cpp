@@ -64,6 +64,16 @@ void normalize_loop(const Normalize& op, const Addresses& at, Range samples) {
   std::array<float, most> block;
   const Index area = op.shape.extent.area();
   const Index channels = op.shape.channels;
+  // Short vectors would spend longer on the block than on their values.
+  if (area == 1 && op.pixels.type == DataType::float32 && op.y.type == DataType::float32 &&
+      op.mean_extent.area() == 1) {
+    const float *x = at.of(op.pixels), *mean = at.of(op.mean), *deviation = at.of(op.deviation);
+    float* __restrict y = at.of(op.y);
+    for (Index i = samples.begin * channels; i < samples.end * channels; i += channels) {
+      for (Index c = 0; c < channels; ++c) y[i + c] = normalized(x[i + c], mean[c], deviation[c]);
+    }
+    return;
+  }
   const Index step = std::max<Index>(1, most / channels);
   const auto fill =
       op.pixels.type == DataType::uint8 ? normalize_block<std::uint8_t> : normalize_block<float>;

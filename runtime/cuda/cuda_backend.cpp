@@ -138,7 +138,8 @@ class CudaBackend final : public Backend {
 
   Alternatives alternatives(const Op& op, Lane lane) override {
     Alternatives all = products_.alternatives(op, streams_[lane]);
-    all.problem = fmt::format("{}; {}; {}", properties_.name, library_versions(), all.problem);
+    static const std::string versions = library_versions();
+    all.problem = fmt::format("{}; {}; {}", properties_.name, versions, all.problem);
     return all;
   }
 

@@ -42,6 +42,8 @@ struct RowLoss {
     }
     const float factor = weight() / static_cast<float>(outputs);
     Score score{0, 0, label, 0};
+    const float label_value = values[outputs > 1 ? label : 0];
+    float largest = values[0];
     double sum = 0;
     for (int i = 0; i < outputs; ++i) {
       const float x = values[i];
@@ -52,8 +54,9 @@ struct RowLoss {
       if (gradients != nullptr) {
         gradients[first + i] = factor * (squares ? 2 * (x - wanted) : 1 / (1 + expf(-x)) - wanted);
       }
-      if (outputs > 1 && outranks(x, i, values[label], label)) ++score.place;
-      if (x > values[score.guess]) score.guess = i;
+      score.place += outranks(x, i, label_value, label) ? 1 : 0;
+      score.guess = x > largest ? i : score.guess;
+      largest = x > largest ? x : largest;
     }
     if (outputs == 1) {
       score.guess = values[0] > (loss == Loss::mse ? 0.5F : 0.0F) ? 1 : 0;

@@ -99,7 +99,10 @@ LOCKSTEP_PORTABLE Index place_in(Extent picture, const Placement& placement, Ext
 
 /// Ties go to the lower class, as in an argmax. A NaN on either side counts against the label.
 LOCKSTEP_PORTABLE bool outranks(float logit, int index, float label_logit, int label) {
-  return index < label ? !(logit < label_logit) : index > label && !(logit <= label_logit);
+  // Without branches, which a CPU would guess wrong half of the time.
+  const int earlier = static_cast<int>(index < label) & static_cast<int>(!(logit < label_logit));
+  const int later = static_cast<int>(index > label) & static_cast<int>(!(logit <= label_logit));
+  return (earlier | later) != 0;
 }
 
 struct Softmax {

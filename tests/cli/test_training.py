@@ -172,6 +172,12 @@ def test_early_stopping_keeps_the_best_model(ranks):
     train(*settings, "run.patience=5", ranks=ranks)
     assert metrics("out", "test")[-1]["step"] >= best["step"] + 10
 
+    kept = Path("out/best.safetensors").read_bytes()
+    Path("out/metrics.jsonl").unlink()
+    train(*settings, ranks=ranks)
+    assert min(entry["loss"] for entry in metrics("out", "test")) > best["loss"]
+    assert Path("out/best.safetensors").read_bytes() == kept
+
 
 @pytest.mark.usefixtures("_normed")
 def test_fine_tuning_a_new_head_over_frozen_layers():
