@@ -13,7 +13,7 @@
 #include "core/text.h"
 #include "core/ticker.h"
 #include "train/config_file.h"
-#include "train/sweep_survey.h"
+#include "train/sweep/survey.h"
 #include "train/trainer.h"
 
 namespace lockstep {

@@ -1,4 +1,4 @@
-#include "train/sweep_variants.h"
+#include "train/sweep/variants.h"
 
 #include <fmt/ranges.h>
 

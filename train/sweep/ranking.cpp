@@ -1,4 +1,4 @@
-#include "train/sweep_ranking.h"
+#include "train/sweep/ranking.h"
 
 #include <algorithm>
 #include <array>

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "train/sweep_variants.h"
+#include "train/sweep/variants.h"
 
 namespace lockstep {
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "train/sweep_ranking.h"
+#include "train/sweep/ranking.h"
 
 namespace lockstep {
 

@@ -1,4 +1,4 @@
-#include "train/sweep_survey.h"
+#include "train/sweep/survey.h"
 
 #include <algorithm>
 #include <map>
