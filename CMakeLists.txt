@@ -16,6 +16,9 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 add_link_options(LINKER:--as-needed)
+# Most of a file's time goes on the same few templates, which files then share.
+set(CMAKE_UNITY_BUILD ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
 
 include(GNUInstallDirs)
 # The run path also leads to the CUDA module. One serves both trees, because CMake would pad a

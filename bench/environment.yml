@@ -10,4 +10,6 @@ dependencies:
   - huggingface_hub
   - pyyaml
   - safetensors
+  - onnx
+  - onnxruntime=*=*cpu*
   - time

@@ -22,6 +22,7 @@ target_compile_definitions(lockstep_vectors INTERFACE
 function(lockstep_messages target runtime)
   file(GLOB_RECURSE protos CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.proto)
   add_library(${target} STATIC)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD OFF)
   foreach(proto ${protos})
     string(REGEX REPLACE proto$ pb stem ${proto})
     add_custom_command(OUTPUT ${stem}.cc ${stem}.h DEPENDS ${proto}
@@ -42,6 +43,13 @@ function(lockstep_library name)
     file(GLOB_RECURSE arg_SOURCES CONFIGURE_DEPENDS *.cpp)
   endif()
   add_library(lockstep_${name} STATIC ${arg_SOURCES})
+  foreach(source ${arg_SOURCES})
+    # Highway has such a file include itself, once for each instruction set.
+    file(STRINGS ${source} dispatches REGEX "hwy/foreach_target.h")
+    if(dispatches)
+      set_source_files_properties(${source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+    endif()
+  endforeach()
   add_library(lockstep::${name} ALIAS lockstep_${name})
   target_include_directories(lockstep_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
   target_link_libraries(lockstep_${name}

@@ -10,13 +10,12 @@
 namespace lockstep {
 namespace {
 
-constexpr auto npos = std::string_view::npos;
-
 /// Takes the first `end` bytes off `text` with their line end, and counts the lines that they span.
 Table::Row take_row(std::string_view& text, std::size_t end, char newline, Index& line) {
   Table::Row row{text.substr(0, end), line++};
   text.remove_prefix(std::min(text.size(), row.text.size() + 1));
-  for (std::size_t at = 0; (at = row.text.find(newline, at)) != npos; ++at) ++line;
+  for (std::size_t at = 0; (at = row.text.find(newline, at)) != std::string_view::npos; ++at)
+    ++line;
   while (row.text.ends_with('\r')) row.text.remove_suffix(1);
   return row;
 }
@@ -24,7 +23,10 @@ Table::Row take_row(std::string_view& text, std::size_t end, char newline, Index
 char newline_of(std::string_view text) {
   const std::size_t first_end = text.find_first_of("\r\n");
   const std::size_t after = text.find_first_not_of('\r', first_end);
-  return first_end != npos && (after == npos || text[after] != '\n') ? '\r' : '\n';
+  return first_end != std::string_view::npos &&
+                 (after == std::string_view::npos || text[after] != '\n')
+             ? '\r'
+             : '\n';
 }
 
 /// As in 12,345, where the comma may as well part the thousands.
@@ -36,7 +38,9 @@ bool may_be_grouped(std::string_view cell) {
 
 /// Counts a row's numbers that have a decimal point, and those that surely have a decimal comma.
 void count_marks(std::string_view row, char separator, Index& points, Index& commas) {
-  if (row.find('.') == npos && row.find(separator == ',' ? '"' : ',') == npos) return;
+  if (row.find('.') == std::string_view::npos &&
+      row.find(separator == ',' ? '"' : ',') == std::string_view::npos)
+    return;
   while (!row.empty()) {
     const std::string_view cell = take_cell(row, separator);
     const bool by_point = number_in(cell, '.').has_value();
@@ -72,7 +76,7 @@ void Table::mark_rows() {
   std::size_t block_bytes = 256 << 10;
   std::string block;
   read(0, std::min(block_bytes, file_bytes), block);
-  if (block.find('\0') != npos) {
+  if (block.find('\0') != std::string_view::npos) {
     throw InputError("{}: it is UTF-16, a workbook or not text at all; save it as CSV in UTF-8",
                      name_);
   }
@@ -90,8 +94,8 @@ void Table::mark_rows() {
         throw InputError("{}:{}: the row is longer than the limit of {}, or has an unclosed quote",
                          name_, at.line, format_bytes(most_row_bytes));
       }
-      if (end == npos && block_end < file_bytes) break;
-      if (end == npos && rest.find(newline_) != npos) {
+      if (end == std::string_view::npos && block_end < file_bytes) break;
+      if (end == std::string_view::npos && rest.find(newline_) != std::string_view::npos) {
         throw InputError("{}:{}: a quote is never closed", name_, at.line);
       }
       if (!is_blank_row(take_row(rest, end, newline_, at.line).text)) ++at.row;
@@ -184,8 +188,8 @@ float Table::slow_number(const Row& row, int column, std::string_view cell) cons
   if (cell.empty()) this->cell(row, column);
   std::string cure = "; correct the row, or leave the column out with --ignore";
   if (value) cure = " within the range of 32-bit floats";
-  if (!value && cell.find_first_of(".,") != npos &&
-      text_in(cell).find_first_not_of("+-0123456789.,") == npos) {
+  if (!value && cell.find_first_of(".,") != std::string_view::npos &&
+      text_in(cell).find_first_not_of("+-0123456789.,") == std::string_view::npos) {
     cure =
         fmt::format(" with '{}' as its decimal mark, and no mark between thousands", decimal_mark_);
   }
@@ -233,7 +237,7 @@ std::vector<int> Table::find_columns(const std::vector<std::string>& words,
     const std::size_t dash = word.find('-');
     const double first = number_in(word.substr(0, dash)).value_or(0);
     const double last = number_in(word.substr(dash + 1)).value_or(0);
-    if (first < 1 || last < first || last > width() || word.find('.') != npos) {
+    if (first < 1 || last < first || last > width() || word.find('.') != std::string_view::npos) {
       throw InputError("{}: {} '{}' is no column's name, nor a number from 1 to {}{}", name_,
                        option, word, width(), width() <= 100 ? suggest(word, names()) : "");
     }

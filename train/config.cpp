@@ -87,9 +87,9 @@ Fields DataConfig::fields() {
 
 Fields RunConfig::fields() {
   const Codec keys = section(device.switches.fields(), "run.optimize");
-  const Codec optimize{keys.expected, keys.read, [=, this] {
-                         return device.switches.given.empty() ? Value{} : keys.write();
-                       }};
+  const Codec optimize{keys.expected, keys.read,
+                       [=, this] { return device.switches.given.empty() ? Value{} : keys.write(); },
+                       keys.form};
   return {
       optional("dir", text(dir), "The run folder. If left out: `runs/` and the config's name."),
       optional("seed", integer(seed, 0), "Decides the starting weights, the order and every draw."),

@@ -142,6 +142,9 @@ Datasets open_datasets(Config& config, bool needed, World& world, Console& conso
         "{} is taken to be BGR, as Caffe's are, and so is the model; see data.channel_order",
         config.data.train);
   }
+  if (!datasets.train && config.data.preprocessing.mean_of_train) {
+    console.warn("without data.train, data.normalize.mean_of_train subtracts nothing");
+  }
   if (datasets.train) check_records(*datasets.train, datasets.training, world);
   if (datasets.test) check_records(*datasets.test, datasets.testing, world);
   world.together([&] {

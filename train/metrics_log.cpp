@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 
+#include <cstring>
+#include <fstream>
 #include <nlohmann/json.hpp>
 #include <utility>
 
@@ -13,35 +15,60 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-/// JSON has null for what is not finite.
-double number(const Json& value) { return value.is_number() ? value.get<double>() : NAN; }
+LogEntry entry_of(const Json& json, std::string text) {
+  LogEntry entry{std::move(text), json["step"], json.contains("split") && json["split"] == "test"};
+  for (const auto& [key, value] : json.items()) {
+    // JSON has null for what is not finite.
+    const bool finite = value.is_number() && std::isfinite(value.get<double>());
+    if (key != "step" && key != "split")
+      entry.numbers.emplace_back(key, finite ? value.get<double>() : NAN);
+  }
+  return entry;
+}
 
-Scalars scalars_of(const Json& entry) {
+Scalars scalars_of(const LogEntry& entry) {
   Scalars scalars;
-  const std::string group = entry.value("split", "") + "/";
-  for (const auto& [key, value] : entry.items()) {
-    if (key == "step" || key == "split" || key == "samples") continue;
-    scalars.emplace_back(group + key, std::isfinite(number(value)) ? number(value) : NAN);
+  for (const auto& [key, value] : entry.numbers) {
+    if (key != "samples") scalars.emplace_back((entry.test ? "test/" : "train/") + key, value);
   }
   return scalars;
 }
 
 }  // namespace
 
+std::optional<double> LogEntry::find(std::string_view key) const {
+  for (const auto& [name, value] : numbers) {
+    if (name == key) return value;
+  }
+  return std::nullopt;
+}
+
+Index read_log(const Path& path, const std::function<void(const LogEntry&)>& visit) {
+  std::ifstream file(path);
+  if (!file) throw InputError("{}: cannot open: {}", path.string(), std::strerror(errno));
+  Index bad = 0;
+  for (std::string line; std::getline(file, line);) {
+    const Json json = Json::parse(line, nullptr, false);
+    if (json.contains("step") && json["step"].is_number_unsigned()) {
+      visit(entry_of(json, line));
+    } else if (!file.eof() && !trimmed(line).empty()) {
+      ++bad;
+    }
+  }
+  if (file.bad()) throw InputError("{}: cannot read: {}", path.string(), std::strerror(errno));
+  return bad;
+}
+
 MetricsLog::MetricsLog(Path path, Index step)
     : path_(std::move(path)), events_(path_.parent_path()) {
   std::string kept;
-  for (const std::string& line :
-       split(std::filesystem::exists(path_) ? read_file(path_) : "", '\n')) {
-    // A line that a crash cut short does not parse.
-    Json entry = Json::parse(line, nullptr, false);
-    if (!entry.contains("step") || entry["step"] > step || step == 0) continue;
-    kept += line + "\n";
-    events_.recall(entry["step"], scalars_of(entry));
-    if (entry.value("split", "") == "test") {
-      evaluations_.push_back(
-          {entry["step"], number(entry["loss"]), number(entry["top1"]), number(entry["top5"])});
-    }
+  if (step > 0 && std::filesystem::exists(path_)) {
+    read_log(path_, [&](const LogEntry& entry) {
+      if (entry.step > step) return;
+      kept += entry.text + "\n";
+      events_.recall(entry.step, scalars_of(entry));
+      if (entry.test) evaluations_.push_back(entry.evaluation());
+    });
   }
   write_atomically(path_, kept);
   file_ = open_for_writing(path_, O_APPEND);
@@ -62,7 +89,7 @@ void MetricsLog::add_step(const StepReport& report) {
     entry["skipped_steps"] = report.step - solver.updates;
   }
   write_all(file_, path_, entry.dump() + "\n");
-  events_.add(report.step, scalars_of(entry));
+  events_.add(report.step, scalars_of(entry_of(entry, "")));
 }
 
 void MetricsLog::add_evaluation(Index step, const Tally& tally) {
@@ -71,7 +98,7 @@ void MetricsLog::add_evaluation(Index step, const Tally& tally) {
   Json entry{{"step", step}, {"split", "test"}, {"samples", tally.count()}, {"loss", tally.loss()}};
   if (tally.labelled) entry.update({{"top1", tally.top1()}, {"top5", tally.top5()}});
   write_all(file_, path_, entry.dump() + "\n");
-  events_.add(step, scalars_of(entry));
+  events_.add(step, scalars_of(entry_of(entry, "")));
 }
 
 }  // namespace lockstep

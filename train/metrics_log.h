@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <vector>
 
 #include "core/files.h"
@@ -26,6 +28,21 @@ struct Evaluation {
     return {step, tally.loss(), tally.top1(), tally.top5()};
   }
 };
+
+/// A line of metrics.jsonl.
+struct LogEntry {
+  std::string text;
+  Index step = 0;
+  bool test = false;
+  std::vector<std::pair<std::string, double>> numbers{};  ///< NaN for any that was not finite.
+
+  std::optional<double> find(std::string_view key) const;
+  double number(std::string_view key) const { return find(key).value_or(NAN); }
+  Evaluation evaluation() const { return {step, number("loss"), number("top1"), number("top5")}; }
+};
+
+/// Returns how many lines it passed over as bad, not counting an unfinished last one.
+Index read_log(const Path& path, const std::function<void(const LogEntry&)>& visit);
 
 /// metrics.jsonl, and its copy for TensorBoard.
 class MetricsLog {

@@ -7,7 +7,7 @@
 namespace lockstep {
 namespace {
 
-using Json = nlohmann::json;
+using Json = nlohmann::ordered_json;
 
 constexpr const char* description_key = "lockstep.model";
 // Not a tensor, so that PyTorch can load the file strictly.

@@ -4,15 +4,12 @@
 #include <utility>
 
 #include "core/hash.h"
-#include "core/text.h"
+#include "train/best_model.h"
 #include "train/choices.h"
 #include "train/starting_weights.h"
 
 namespace lockstep {
 namespace {
-
-constexpr const char* best_step_key = "lockstep.best_step";
-constexpr const char* best_scores_key = "lockstep.best_scores";
 
 /// Higher is better.
 double merit(const Evaluation& evaluation, RunConfig::Measure measure) {
@@ -26,21 +23,6 @@ double merit(const Evaluation& evaluation, RunConfig::Measure measure) {
 auto best_of(const std::vector<Evaluation>& all, RunConfig::Measure measure) {
   return std::ranges::max_element(all, {},
                                   [=](const Evaluation& any) { return merit(any, measure); });
-}
-
-/// What a best model says of itself, in case the log is lost.
-std::optional<Evaluation> evaluation_in(const Path& path) {
-  if (!std::filesystem::exists(path)) return std::nullopt;
-  try {
-    auto metadata = read_safetensors(path).metadata;
-    const std::vector<std::string> words =
-        split(metadata[best_step_key] + " " + metadata[best_scores_key], ' ');
-    if (words.size() != 4) return std::nullopt;
-    const auto number = [&](int i) { return std::strtod(words[i].c_str(), nullptr); };
-    return Evaluation{static_cast<Index>(number(0)), number(1), number(2), number(3)};
-  } catch (const DamagedFile&) {
-    return std::nullopt;
-  }
 }
 
 }  // namespace
@@ -86,7 +68,7 @@ void Recorder::open_folder(const Config& config, std::size_t arenas, const Devic
       {.step = checkpoint_.step, .ranks = world_.size(), .device = device.backend->description()},
       arenas * sizeof(float) * config.model.graph.arena_size());
   metrics_ = std::make_unique<MetricsLog>(folder_->metrics_path(), checkpoint_.step);
-  if (keeps_best()) kept_ = evaluation_in(folder_->best_path());
+  if (keeps_best()) kept_ = best_evaluation(run_.dir);
   if (kept_ && kept_->step > checkpoint_.step) kept_.reset();
   began_evaluated_ =
       !metrics_->evaluations().empty() && metrics_->evaluations().back().step == checkpoint_.step;
@@ -176,9 +158,7 @@ void Recorder::add_evaluation(Replica& replica, Index step, const Tally& tally) 
     // Before the log, so that a crash between the two cannot leave it naming a model that is lost.
     if (keeps_best() && merit(Evaluation::of(step, tally), run_.monitor) > record) {
       Safetensors file = pack_model(model_of(replica));
-      file.metadata[best_step_key] = std::to_string(step);
-      file.metadata[best_scores_key] =
-          fmt::format("{} {} {}", tally.loss(), tally.top1(), tally.top5());
+      mark_as_best(file, Evaluation::of(step, tally));
       folder_->save(folder_->best_path(), file);
     }
     metrics_->add_evaluation(step, tally);
@@ -195,13 +175,13 @@ void Recorder::agree_on_patience() {
 }
 
 void Recorder::report_best(Console& console) const {
-  if (!metrics_ || !keeps_best() || !std::filesystem::exists(folder_->best_path())) return;
+  if (!metrics_ || !keeps_best()) return;
   // From the file, since run.monitor may have changed since it was written.
-  const std::string step = read_safetensors(folder_->best_path()).metadata[best_step_key];
+  const std::optional<Evaluation> kept = best_evaluation(run_.dir);
   for (const Evaluation& best : metrics_->evaluations()) {
-    if (std::to_string(best.step) != step) continue;
+    if (!kept || best.step != kept->step) continue;
     console.result("Best: {}, from step {}, with loss {:.4f}{}", folder_->best_path().string(),
-                   step, best.loss,
+                   best.step, best.loss,
                    std::isnan(best.top1) ? "" : fmt::format(", top-1 {:.2f}%", 100 * best.top1));
   }
 }

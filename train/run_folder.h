@@ -5,6 +5,7 @@
 
 #include "cluster/outcome.h"
 #include "core/console.h"
+#include "train/best_model.h"
 #include "train/checkpoint.h"
 
 namespace lockstep {
@@ -24,7 +25,7 @@ class RunFolder {
   void settle(Outcome::State state, Index step) { claim_->settle(state, step); }
 
   Path model_path() const { return path_ / "model.safetensors"; }
-  Path best_path() const { return path_ / "best.safetensors"; }
+  Path best_path() const { return best_model_path(path_); }
   Path metrics_path() const { return path_ / "metrics.jsonl"; }
 
  private:

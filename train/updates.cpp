@@ -6,27 +6,27 @@
 namespace lockstep {
 namespace {
 
-using Kind = SolverRule::Kind;
-
 SolverRule rule_of(const SolverConfig& solver, Precision precision) {
-  return {.kind = solver.type,
-          .momentum = static_cast<float>(solver.largest_momentum()),
-          .nesterov = solver.nesterov,
-          .beta1 = solver.betas[0],
-          .beta2 = solver.type == Kind::rmsprop || solver.type == Kind::adadelta ? solver.alpha
-                                                                                 : solver.betas[1],
-          .epsilon = static_cast<float>(solver.eps),
-          .trust_coefficient = static_cast<float>(solver.trust_coefficient),
-          .clip_norm = static_cast<float>(solver.clip_norm),
-          .average_decay = solver.ema,
-          .scales_loss = precision == Precision::fp16,
-          .rate_in_momentum = solver.rate_in_momentum,
-          .epsilon_before_correction = solver.eps_before_correction,
-          .l1_decay = solver.regularization == SolverConfig::Regularization::l1,
-          .shrink = static_cast<float>(solver.etas[0]),
-          .growth = static_cast<float>(solver.etas[1]),
-          .least_step = static_cast<float>(solver.step_sizes[0]),
-          .largest_step = static_cast<float>(solver.step_sizes[1])};
+  return {
+      .kind = solver.type,
+      .momentum = static_cast<float>(solver.largest_momentum()),
+      .nesterov = solver.nesterov,
+      .beta1 = solver.betas[0],
+      .beta2 = solver.type == SolverRule::Kind::rmsprop || solver.type == SolverRule::Kind::adadelta
+                   ? solver.alpha
+                   : solver.betas[1],
+      .epsilon = static_cast<float>(solver.eps),
+      .trust_coefficient = static_cast<float>(solver.trust_coefficient),
+      .clip_norm = static_cast<float>(solver.clip_norm),
+      .average_decay = solver.ema,
+      .scales_loss = precision == Precision::fp16,
+      .rate_in_momentum = solver.rate_in_momentum,
+      .epsilon_before_correction = solver.eps_before_correction,
+      .l1_decay = solver.regularization == SolverConfig::Regularization::l1,
+      .shrink = static_cast<float>(solver.etas[0]),
+      .growth = static_cast<float>(solver.etas[1]),
+      .least_step = static_cast<float>(solver.step_sizes[0]),
+      .largest_step = static_cast<float>(solver.step_sizes[1])};
 }
 
 TensorRule rule_of(const SolverConfig& solver, const Node& node, const Parameter& parameter) {
@@ -114,7 +114,8 @@ SolverViews add_updates(Network& network, const Graph& graph, const SolverConfig
     emit(TensorNorms{update.tensors, update.pieces, values, norms});
     return norms;
   };
-  const bool measures = rule.clip_norm > 0 || rule.scales_loss || rule.kind == Kind::lars;
+  const bool measures =
+      rule.clip_norm > 0 || rule.scales_loss || rule.kind == SolverRule::Kind::lars;
   const View pieces = update.pieces;
   const auto of_bucket = [&](const Range& bucket) {
     Update part = update;
@@ -122,7 +123,7 @@ SolverViews add_updates(Network& network, const Graph& graph, const SolverConfig
     part.pieces = tables.pieces_in(pieces, bucket);
     return part;
   };
-  if (!measures && rule.kind != Kind::lamb && !network.summed_after.empty()) {
+  if (!measures && rule.kind != SolverRule::Kind::lamb && !network.summed_after.empty()) {
     const auto insert = [&](std::size_t place, const Op& op) {
       program.instructions.insert(program.instructions.begin() + static_cast<Index>(place),
                                   {op, Lane::communication, "", network.accumulates});
@@ -136,8 +137,8 @@ SolverViews add_updates(Network& network, const Graph& graph, const SolverConfig
 
   const View gradient_norms = measures ? norms_of(network.gradients) : View{};
   emit(BeginUpdate{rule, update.tensors, gradient_norms, network.solver});
-  if (rule.kind == Kind::lars) update.step_norms = gradient_norms;
-  if (rule.kind == Kind::lamb) {
+  if (rule.kind == SolverRule::Kind::lars) update.step_norms = gradient_norms;
+  if (rule.kind == SolverRule::Kind::lamb) {
     Update trial = update;
     trial.direction = program.transient(network.weights.bytes);
     emit(trial);

@@ -9,18 +9,19 @@ namespace {
 
 using Matrices = dnnl::memory::desc;
 using Tag = dnnl::memory::format_tag;
-constexpr auto f32 = dnnl::memory::data_type::f32;
 
 /// A matrix for each group, with a row for each sample.
 Matrices activations(const Convolution& conv, int channels) {
-  return {{conv.groups, conv.batch, channels / conv.groups}, f32, Tag::bac};
+  return {{conv.groups, conv.batch, channels / conv.groups}, type_of(DataType::float32), Tag::bac};
 }
 
 Matrices inputs(const Convolution& conv) { return activations(conv, conv.in_channels); }
 Matrices outputs(const Convolution& conv) { return activations(conv, conv.out_channels); }
 
 Matrices filters(const Convolution& conv) {
-  return {{conv.groups, conv.out_channels / conv.groups, conv.taps()}, f32, Tag::abc};
+  return {{conv.groups, conv.out_channels / conv.groups, conv.taps()},
+          type_of(DataType::float32),
+          Tag::abc};
 }
 
 Matrices transposed(const Matrices& matrices) { return matrices.permute_axes({0, 2, 1}); }

@@ -3,19 +3,16 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstring>
-#include <fstream>
-#include <nlohmann/json.hpp>
 #include <set>
 
 #include "core/text.h"
 #include "core/yaml.h"
+#include "train/metrics_log.h"
 
 namespace lockstep {
 namespace {
 
 namespace fs = std::filesystem;
-using Json = nlohmann::json;
 
 constexpr const char* metrics_file = "metrics.jsonl";
 constexpr Index most_points = 300;
@@ -52,25 +49,15 @@ void read_metrics(RunRecord& run, Console& console) {
   constexpr std::array<const char*, RunRecord::measures> keys{
       "loss", "lr", "samples_per_second", "data_wait", "loss", "top1", "top5"};
   const Path path = run.folder / metrics_file;
-  std::ifstream file(path);
-  if (!file) throw InputError("{}: cannot open: {}", path.string(), std::strerror(errno));
   std::array<std::vector<Logged>, RunRecord::measures> logged;
-  Index unread = 0;
-  for (std::string line; std::getline(file, line);) {
-    Json entry = Json::parse(line, nullptr, false);
-    if (!entry.contains("step") || !entry["step"].is_number_unsigned()) {
-      // A job may be in the middle of the last line.
-      unread += file.eof() || trimmed(line).empty() ? 0 : 1;
-      continue;
-    }
-    run.step = std::max<Index>(run.step, entry["step"]);
-    const bool test = entry["split"] == "test";
+  const Index unread = read_log(path, [&](const LogEntry& entry) {
+    run.step = std::max(run.step, entry.step);
     for (int measure = 0; measure < RunRecord::measures; ++measure) {
-      const auto value = entry.find(keys[measure]);
-      if (value == entry.end() || test != (measure >= RunRecord::test_loss)) continue;
-      logged[measure].push_back({entry["step"], value->is_number() ? value->get<double>() : NAN});
+      const std::optional<double> value = entry.find(keys[measure]);
+      if (value && entry.test == (measure >= RunRecord::test_loss))
+        logged[measure].push_back({static_cast<double>(entry.step), *value});
     }
-  }
+  });
   if (unread > 0) console.warn("{}: passed over {}", path.string(), counted(unread, "bad line"));
   for (int measure = 0; measure < RunRecord::measures; ++measure) {
     run.curves[measure] = thin(std::move(logged[measure]));

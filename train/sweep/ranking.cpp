@@ -7,7 +7,7 @@
 
 #include "cluster/outcome.h"
 #include "core/text.h"
-#include "formats/safetensors.h"
+#include "train/best_model.h"
 
 namespace lockstep {
 namespace {
@@ -86,31 +86,23 @@ Standing read_standing(int variant, const RunConfig& run) {
     if (!std::filesystem::exists(folder / file)) return standing;
   }
   standing.state = State::done;
-  std::string best_step;
-  if (run.keep_best && run.eval_every.amount > 0 &&
-      std::filesystem::exists(folder / "best.safetensors")) {
-    best_step = read_safetensors(folder / "best.safetensors").metadata["lockstep.best_step"];
-  }
+  const auto best =
+      run.keep_best && run.eval_every.amount > 0 ? best_evaluation(folder) : std::nullopt;
   double late_loss = 0;
   int late_steps = 0;
-  for (const std::string& line : split(read_file(folder / "metrics.jsonl"), '\n')) {
-    Json entry = Json::parse(line, nullptr, false);
-    if (!entry.contains("split")) continue;
-    const auto number = [&](const char* key) {
-      return entry[key].is_number() ? entry[key].get<double>() : NAN;
-    };
+  read_log(folder / "metrics.jsonl", [&](const LogEntry& entry) {
     // One batch's loss is too noisy to rank by.
-    if (entry["split"] == "train" && number("step") > 0.9 * static_cast<double>(outcome.step)) {
-      late_loss += number("loss");
+    if (!entry.test && 10 * entry.step > 9 * outcome.step) {
+      late_loss += entry.number("loss");
       standing.train_loss = late_loss / ++late_steps;
     }
-    if (entry["split"] != "test" || standing.has_best) continue;
+    if (!entry.test || standing.has_best) return;
     standing.evaluated = true;
-    standing.has_best = entry["step"].dump() == best_step;
-    standing.loss = number("loss");
-    standing.top1 = number("top1");
-    standing.top5 = number("top5");
-  }
+    standing.has_best = best && entry.step == best->step;
+    standing.loss = entry.number("loss");
+    standing.top1 = entry.number("top1");
+    standing.top5 = entry.number("top5");
+  });
   return standing;
 }
 
