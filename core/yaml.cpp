@@ -1,12 +1,15 @@
 #include "core/yaml.h"
 
 #include <yaml-cpp/depthguard.h>
+#include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
 #include <ranges>
+#include <sstream>
 #include <unordered_map>
 #include <unordered_set>
+#include <utility>
 
 #include "core/error.h"
 #include "core/text.h"
@@ -21,6 +24,29 @@ constexpr std::size_t max_expanded_bytes = 64 << 20;
 constexpr int max_depth = 32;
 // yaml-cpp takes hundreds of bytes for each value, before the limits above can be checked.
 constexpr Index max_values = 500'000;
+
+/// At a stray comma, yaml-cpp would start one empty document after another until memory ran out.
+class StallCheck final : public YAML::EventHandler {
+ public:
+  void OnDocumentStart(const YAML::Mark& mark) override {
+    if (std::exchange(last_start_, mark.pos) == mark.pos)
+      throw YAML::ParserException(mark, "a stray character");
+  }
+  void OnDocumentEnd() override {}
+  void OnNull(const YAML::Mark& /*mark*/, YAML::anchor_t /*anchor*/) override {}
+  void OnAlias(const YAML::Mark& /*mark*/, YAML::anchor_t /*anchor*/) override {}
+  void OnScalar(const YAML::Mark& /*mark*/, const std::string& /*tag*/, YAML::anchor_t /*anchor*/,
+                const std::string& /*value*/) override {}
+  void OnSequenceStart(const YAML::Mark& /*mark*/, const std::string& /*tag*/,
+                       YAML::anchor_t /*anchor*/, YAML::EmitterStyle::value /*style*/) override {}
+  void OnSequenceEnd() override {}
+  void OnMapStart(const YAML::Mark& /*mark*/, const std::string& /*tag*/, YAML::anchor_t /*anchor*/,
+                  YAML::EmitterStyle::value /*style*/) override {}
+  void OnMapEnd() override {}
+
+ private:
+  int last_start_ = -1;
+};
 
 class Reader {
  public:
@@ -37,6 +63,10 @@ class Reader {
     }
     std::vector<YAML::Node> documents;
     try {
+      std::istringstream stream(text);
+      StallCheck check;
+      for (YAML::Parser parser(stream); parser.HandleNextDocument(check);) {
+      }
       documents = YAML::LoadAll(text);
     } catch (const YAML::DeepRecursion& error) {
       throw InputError("{}: nested deeper than the limit of {}", place_of(error.mark), max_depth);

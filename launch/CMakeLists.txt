@@ -4,8 +4,8 @@ lockstep_library(launch
   SOURCES ${commands}
   PUBLIC lockstep::train
   PRIVATE lockstep::cpu CLI11::CLI11 nlohmann_json::nlohmann_json)
-# CLI11 is slow to optimise, for no gain.
-set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0
+# CLI11 is slow to optimise, for little gain.
+set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O1
   COMPILE_DEFINITIONS LOCKSTEP_VERSION="${PROJECT_VERSION}")
 
 add_executable(lockstep main.cpp)

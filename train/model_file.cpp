@@ -36,6 +36,7 @@ Safetensors pack_model(const Model& model) {
   Preprocessing preprocessing = model.preprocessing;
   preprocessing.mean_file.clear();
   preprocessing.mean_of_train = false;
+  preprocessing.mean_order = ChannelOrder::unknown;
   std::vector<std::string> class_names = model.class_names;
 
   Value description = Value::map();

@@ -63,6 +63,8 @@ Fields Preprocessing::normalization_fields() {
       optional("mean", list(normalization.mean, any), "In pixel units; one, or one per channel."),
       optional("std", list(normalization.deviation, any), "The input is (pixel - mean) / std."),
       optional("mean_file", text(mean_file), "Caffe's `mean.binaryproto`, in place of `mean`."),
+      rare("mean_order", choice(mean_order, {"auto", "rgb", "bgr"}), "auto",
+           "Of that file's channels; `auto` is as Caffe reads `data.train`."),
       rare("mean_of_train", flag(mean_of_train), "false",
            "Likewise, the mean of up to 100,000 raw records spread over `data.train`.")};
 }
@@ -114,9 +116,9 @@ void Preprocessing::settle(const Shape& input, const Dataset* train) {
                      mean_of_train ? train->name() : mean_file, fmt::join(mean.dims, "x"),
                      to_string(input));
   }
-  // It is in the order in which Caffe reads the database.
-  const bool pictures = train == nullptr || train->encoded();
-  if (input.channels == 3 && opposite(pictures ? ChannelOrder::bgr : stored, framing.order)) {
+  ChannelOrder order = train == nullptr || train->encoded() ? ChannelOrder::bgr : stored;
+  if (!mean_of_train && mean_order != ChannelOrder::unknown) order = mean_order;
+  if (input.channels == 3 && opposite(order, framing.order)) {
     const Index plane = mean.dims[1] * mean.dims[2];
     std::swap_ranges(mean.values.begin(), mean.values.begin() + plane, mean.values.end() - plane);
   }

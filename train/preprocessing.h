@@ -14,6 +14,7 @@ struct Preprocessing {
   Normalization normalization;
   std::vector<std::string> columns;
   std::string mean_file;
+  ChannelOrder mean_order = ChannelOrder::unknown;
   bool mean_of_train = false;
   bool normalization_given = false;
 

@@ -234,6 +234,12 @@ Intake convert_input(const Wiring& net, const Wiring* test, const CaffeFiles& fi
   if (colour) data.emplace_back("channel_order", rgb ? "rgb" : "bgr");
   if (!intake.shape.flat()) frame(source, intake.shape, mean, data);
   normalize(source, mean_file, data);
+  if (colour && !mean_file.empty()) {
+    // The mean is in the net's order, whatever data it later trains on.
+    const Value* given = find_path(files.overrides, "data.channel_order");
+    const std::string own = rgb ? "rgb" : "bgr";
+    data.emplace_back("normalize.mean_order", given != nullptr && !rgb ? given->text : own);
+  }
   imported.config.set("data", to_section(source.transform_place.text(), data));
 
   if (colour && !declares && find_path(files.overrides, "data.channel_order") == nullptr) {

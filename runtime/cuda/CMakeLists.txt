@@ -11,3 +11,5 @@ lockstep_library(cuda
   SOURCES cuda_backend.cpp kernels.cu matmul.cpp products.cpp staged_collective.cpp
   PUBLIC lockstep::cudnn
   PRIVATE CUDA::cublasLt CUDA::nvtx3)
+# Its check() would hide the one for CUDA's own errors from the files after it.
+set_source_files_properties(matmul.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from helpers import CONFIG, ROOT, lockstep, make_dataset, random_samples
+from imported.caffe.cases import CASES, lay_out, write_mean
 from pictures import photo, save
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
@@ -98,14 +99,24 @@ def results():
 
 
 def caffe():
-    pass
+    picture_folders()
+    shutil.copy(IMPORTED / "caffe/old.prototxt", "deploy.prototxt")
+    shutil.copy(IMPORTED / "caffe/old.caffemodel", "net.caffemodel")
+    Path("synset_words.txt").write_text("".join(f"n{i} name\n" for i in range(5)))
+    lay_out(CASES["sgd"])
+    Path("examples/mnist").mkdir(parents=True)
+    shutil.copy("solver.prototxt", "examples/mnist/lenet_solver.prototxt")
+    Path("mean.binaryproto").rename("train.mean")
+    net = Path("net.prototxt")
+    net.write_text(net.read_text().replace("mean.binaryproto", "train.mean"))
+    write_mean("mean.binaryproto", (3, 11, 10))
 
 
 def darknet():
     picture_datasets("pets/train")
     for ending in ("cfg", "weights"):
         shutil.copy(IMPORTED / f"darknet/residual.{ending}", f"darknet19.{ending}")
-    Path("names.list").write_text("cat\ndog\nfox\nowl\nrat\n")
+    Path("names.list").write_text("cat\ndog\nfox\nowl\nrat\nbee\n")
 
 
 def fann():

@@ -21,6 +21,7 @@ TEST(Yaml, NamesThePlaceOfAFault) {
   EXPECT_EQ(yaml_error("a:\n\tb: 1\n"), "a.yaml:2:1: indented with a tab; YAML needs spaces");
   EXPECT_THAT(yaml_error("a: [1, 2\nb: 3"), HasSubstr("a.yaml:2:2: not valid YAML"));
   EXPECT_THAT(yaml_error("a: 1\n---\na: 2"), HasSubstr("a.yaml:3:1: a second YAML document"));
+  EXPECT_THAT(yaml_error("{a: 1},"), HasSubstr("a.yaml:1:7: not valid YAML: a stray character"));
 }
 
 TEST(Yaml, RefusesRunawayAliases) {

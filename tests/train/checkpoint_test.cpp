@@ -16,14 +16,20 @@ Checkpoint tiny_checkpoint() {
                              "{batch_size: 1, steps: 9}}",
                              "config"));
   const Graph& graph = config.model.graph;
-  return {
-      {config.model, {{}, {{1}, {2}}, "", true}, {"no", "null"}, initial_weights(graph, Random(1))},
-      {{6, 5, 1024}, {{"first moment", initial_weights(graph, Random(2))}}},
-      7,
-      2,
-      1,
-      config.recipe(),
-      99};
+  return {{config.model,
+           {.framing = {},
+            .normalization = {{1}, {2}},
+            .columns = {},
+            .mean_file = "",
+            .normalization_given = true},
+           {"no", "null"},
+           initial_weights(graph, Random(1))},
+          {{6, 5, 1024}, {{"first moment", initial_weights(graph, Random(2))}}},
+          7,
+          2,
+          1,
+          config.recipe(),
+          99};
 }
 
 TEST(Checkpoint, NoFlippedBitGoesUnnoticed) {
