@@ -3,7 +3,7 @@
 Usage: bench/run bench/imported.py [caffe] [darknet] [fann] [--caffe COMMAND]
 
 Lockstep's and Caffe's times are of whole commands. Darknet's and FANN's are of their libraries'
-calls alone, on data in memory.
+calls alone, on data in memory, except that FANN on CSV is a small C program.
 """
 
 import argparse
@@ -31,6 +31,26 @@ from program import CONFIGS, lockstep, make_noise_dataset, resolved, row
 Rows = Iterator[str]
 Work = tuple[int, Callable[[], object]]
 """A number of samples, and a call that takes them."""
+
+
+# FANN has no command, so this is the least that a user would write.
+FANN_ON_CSV = r"""
+#include <floatfann.h>
+int main() {
+  struct fann* net = fann_create_from_file("net");
+  FILE *in = fopen("in.csv", "r"), *out = fopen("theirs.csv", "w");
+  static char line[1 << 16];
+  static float x[1 << 12];
+  while (fgets(line, sizeof line, in)) {
+    char* at = line;
+    for (int i = 0; i < net->num_input; ++i, ++at) x[i] = strtof(at, &at);
+    float* y = fann_run(net, x);
+    for (int i = 0; i < net->num_output; ++i) fprintf(out, i ? ",%g" : "%g", y[i]);
+    fputc(10, out);
+  }
+  return fclose(out);
+}
+"""
 
 
 def rate(work: Work) -> float:
@@ -157,6 +177,8 @@ def fann(_: argparse.Namespace) -> Rows:
     calls = ctypes.CDLL(ctypes.util.find_library("floatfann"))
     calls.fann_create_standard_array.restype = ctypes.c_void_p
     calls.fann_read_train_from_file.restype = ctypes.c_void_p
+    compile_it = ["/usr/bin/cc", "-O2", "-xc", "-", "-o", "on_csv", "-lfloatfann"]
+    subprocess.run(compile_it, input=FANN_ON_CSV, text=True, check=True)
     for sizes in ([4, 8, 3], [32, 64, 8], [125, 256, 128, 10]):
         net = ctypes.c_void_p(
             calls.fann_create_standard_array(len(sizes), (ctypes.c_uint * len(sizes))(*sizes))
@@ -189,13 +211,14 @@ def fann(_: argparse.Namespace) -> Rows:
         inputs = values[:, : sizes[0]]
         np.save("in.npy", np.tile(inputs, (50, 1)))
         np.savetxt("in.csv", inputs, "%.4f", ",")
-        Path("in.csv").write_bytes(Path("in.csv").read_bytes() * 50)
+        Path("many.csv").write_bytes(Path("in.csv").read_bytes() * 50)
         theirs = (fewer * count, partial(repeated, calls.fann_test_data, fewer))
-        for kind in ("npy", "csv"):
-            ours = partial(predict, f"in.{kind}", f"out.{kind}")
-            yield compare(
-                f"{title}, a million rows, .{kind} to .{kind}", (50 * count, ours), theirs
-            )
+        yield compare(
+            f"{title}, a million rows of .npy", (50 * count, partial(predict, "in.npy")), theirs
+        )
+        ours = partial(predict, "many.csv", "out.csv")
+        theirs = (count, partial(subprocess.run, "./on_csv", check=True))
+        yield compare(f"{title}, a million rows of CSV", (50 * count, ours), theirs)
 
 
 def main() -> None:

@@ -272,7 +272,8 @@ def file_rows(name: str, records: int, saves: int, options: argparse.Namespace) 
 
     ours = partial(per_second, saves, our_saves)
     theirs = partial(per_second, saves, their_saves)
-    yield compare(f"{name}, steps of 2 that each save a checkpoint", ours, [theirs], 1)
+    title = f"{name}, steps of 2 that each save a checkpoint"
+    yield compare(title, ours, [theirs], options.rounds)
     evaluate = partial(lockstep, "eval", run, "--data", data, "--device=cpu")
     ours, theirs = (partial(per_second, records, work) for work in (evaluate, their_eval))
     yield compare(f"{name}, `eval` of {records:,}, against eager", ours, [theirs], 1)

@@ -16,7 +16,7 @@
 
 namespace lockstep {
 
-std::string program_version() { return "lockstep " LOCKSTEP_VERSION; }
+std::string program_version() { return fmt::format("lockstep " LOCKSTEP_VERSION); }
 
 namespace {
 

@@ -166,14 +166,6 @@ Arena gather_weights(Imported& imported, const Config& config, const std::string
   return weights;
 }
 
-void settle(Preprocessing& preprocessing, const Shape& input, const std::optional<Dataset>& train) {
-  // With no data to go by, a mean file is in the net's own order, which BGR leaves as it is.
-  const bool as_it_is = !train && preprocessing.framing.order == ChannelOrder::rgb;
-  if (as_it_is) preprocessing.framing.order = ChannelOrder::bgr;
-  preprocessing.settle(input, train ? &*train : nullptr);
-  if (as_it_is) preprocessing.framing.order = ChannelOrder::rgb;
-}
-
 std::vector<std::string> class_names(const std::string& path, const Graph& graph) {
   std::vector<std::string> names = read_class_names(path);
   if (!std::ranges::all_of(names, is_utf8))
@@ -215,7 +207,7 @@ void import_model(const ImportArguments& arguments, Console& console) {
   } else if (!config.data.train.empty()) {
     console.warn("{}: no such dataset yet, so it is not checked", config.data.train);
   }
-  settle(model.preprocessing, graph.input(), train);
+  model.preprocessing.settle(graph.input(), train ? &*train : nullptr);
   if (!arguments.classes.empty()) model.class_names = class_names(arguments.classes, graph);
   const bool trained = !imported.tensors.empty() || !config.model.weights.empty();
   model.weights = gather_weights(

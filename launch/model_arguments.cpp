@@ -1,5 +1,6 @@
 #include "core/hash.h"
 #include "launch/commands.h"
+#include "train/batch_rows.h"
 #include "train/checkpoint.h"
 
 namespace lockstep {
@@ -17,8 +18,10 @@ LoadedModel ModelArguments::load(Context context) const {
                             "the model " + loaded.path);
   context.console.note("Model: {}", loaded.path);
   loaded.device = open_device(config, false, context.world, context.console);
-  loaded.options = {Goal::scores, divide_up(batch_size > 0 ? batch_size : 64, context.world.size()),
-                    loaded.device.default_workers, config.precision};
+  const int ranks = context.world.size();
+  const int rows = batch_size > 0 ? divide_up(batch_size, ranks)
+                                  : rows_that_suit(loaded.model.config.graph, divide_up(64, ranks));
+  loaded.options = {Goal::scores, rows, loaded.device.default_workers, config.precision};
   return loaded;
 }
 

@@ -2,7 +2,6 @@
 #include "core/text.h"
 #include "data/create/listing.h"
 #include "launch/commands.h"
-#include "train/batch_rows.h"
 #include "train/predict_inputs.h"
 #include "train/predictions.h"
 
@@ -80,10 +79,7 @@ void run_predict(const PredictArguments& arguments, Context context) {
     const Preprocessing preprocessing = input.preprocessed ? Preprocessing() : model.preprocessing;
     loaded.device.free_bytes = free_bytes;
     Inference::Options options = loaded.options;
-    if (!input.file_of_rows.empty()) {
-      options.workers = 0;
-      if (arguments.model.batch_size == 0) options.rows = rows_that_suit(graph, options.rows);
-    }
+    if (!input.file_of_rows.empty()) options.workers = 0;
     Inference inference(graph, preprocessing.normalization, *input.source,
                         {graph.input(), {}, preprocessing.framing}, options, loaded.device, world);
     inference.load(model.weights);

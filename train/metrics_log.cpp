@@ -75,6 +75,11 @@ MetricsLog::MetricsLog(Path path, Index step)
   events_.repair();
 }
 
+void MetricsLog::append(const std::string& line) {
+  write_all(file_, path_, line + "\n");
+  unsynced_ = true;
+}
+
 void MetricsLog::add_step(const StepReport& report) {
   Json entry{{"step", report.step},
              {"split", "train"},
@@ -88,7 +93,7 @@ void MetricsLog::add_step(const StepReport& report) {
     entry["loss_scale"] = solver.loss_scale;
     entry["skipped_steps"] = report.step - solver.updates;
   }
-  write_all(file_, path_, entry.dump() + "\n");
+  append(entry.dump());
   events_.add(report.step, scalars_of(entry_of(entry, "")));
 }
 
@@ -97,7 +102,7 @@ void MetricsLog::add_evaluation(Index step, const Tally& tally) {
   evaluations_.push_back(Evaluation::of(step, tally));
   Json entry{{"step", step}, {"split", "test"}, {"samples", tally.count()}, {"loss", tally.loss()}};
   if (tally.labelled) entry.update({{"top1", tally.top1()}, {"top5", tally.top5()}});
-  write_all(file_, path_, entry.dump() + "\n");
+  append(entry.dump());
   events_.add(step, scalars_of(entry_of(entry, "")));
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <optional>
 #include <vector>
@@ -56,13 +57,19 @@ class MetricsLog {
   void add_step(const StepReport& report);
   /// Does nothing if the log already has an evaluation of this step.
   void add_evaluation(Index step, const Tally& tally);
-  void sync() const { sync_to_disk(path_); }
+  /// Another thread may call it.
+  void sync() {
+    if (unsynced_.exchange(false)) sync_to_disk(path_);
+  }
 
  private:
+  void append(const std::string& line);
+
   Path path_;
   Descriptor file_;
   EventLog events_;
   std::vector<Evaluation> evaluations_;
+  std::atomic<bool> unsynced_ = false;
 };
 
 }  // namespace lockstep

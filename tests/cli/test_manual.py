@@ -128,7 +128,7 @@ def fann():
 def convnet():
     shutil.copy(IMPORTED / "convnet/layers.cfg", "layers.cfg")
     shutil.copy(IMPORTED / "convnet/parameters.cfg", "layer-params.cfg")
-    make_dataset("datasets/cifar10/train", *random_samples(4, 1, (3, 32, 32), classes=2))
+    make_dataset("datasets/cifar10/train", *random_samples(4, 1, (3, 14, 14), classes=2))
 
 
 STAND_INS = {
@@ -140,7 +140,7 @@ STAND_INS |= {"tables": houses, "clusters": job} | dict.fromkeys(
 )
 
 
-@pytest.mark.parametrize("page", filter(commands, PAGES), ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: page.stem)
 def test_its_commands_run(page):
     """For two steps, on at most two CPU ranks. Downloads and SLURM have tests of their own."""
     STAND_INS.get(page.stem.lower(), lambda: None)()

@@ -10,7 +10,6 @@
 #include "tests/support/fixtures.h"
 #include "tests/support/sample_network.h"
 #include "train/feed.h"
-#include "train/tally.h"
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier): the linker's marks around the program's own code.
 extern "C" const char __executable_start, etext;
@@ -52,12 +51,12 @@ void expect_no_allocation(const char* layers) {
                         {.samples = 50, .batch_size = 16, .shuffle = true},
                         1};
   Feed feed(*backend, executor, sample.network, job, {0, 40});
-  Tally tally;
+  Index samples = 0;
   const auto run_steps = [&](int count) {
     for (int i = 0; i < count; ++i) {
       feed.fetch();
       feed.submit(0.01);
-      for (const Score& score : feed.collect().scores()) tally.add(score);
+      samples += std::ssize(feed.collect().scores());
     }
   };
 
@@ -67,7 +66,7 @@ void expect_no_allocation(const char* layers) {
   run_steps(32);
   const std::pair<int, int> counts{own_allocations, large_allocations};
   EXPECT_EQ(counts, std::pair(0, 0));
-  EXPECT_EQ(tally.count(), 500);
+  EXPECT_EQ(samples, 500);
 }
 
 TEST(Step, AllocatesNothing) {
