@@ -87,6 +87,7 @@ Model Recorder::model_of(Replica& replica) const {
 
 void Recorder::save_checkpoint(Replica& replica, Index step) {
   if (step == saved_step()) return;
+  wait_until_saved();
   Checkpoint checkpoint = checkpoint_;
   checkpoint.model.weights = replica.model();
   world_.expect_same(std::to_string(hash_of(checkpoint.model.weights)),
@@ -103,8 +104,6 @@ void Recorder::save_checkpoint(Replica& replica, Index step) {
     checkpoint.step = step;
     checkpoint.epoch = next.epoch;
     checkpoint.offset = next.offset;
-    // Only now, so that the copy is made while the last one goes to the disk.
-    if (writing_.valid()) writing_.get();
     writing_ = std::async(std::launch::async, [this, copy = std::move(checkpoint)]() mutable {
       // The log first, or a crash could leave it with a gap before the step that resumes.
       metrics_->sync();
