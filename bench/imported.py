@@ -212,7 +212,7 @@ def fann(_: argparse.Namespace) -> Rows:
         np.save("in.npy", np.tile(inputs, (50, 1)))
         np.savetxt("in.csv", inputs, "%.4f", ",")
         Path("many.csv").write_bytes(Path("in.csv").read_bytes() * 50)
-        theirs = (fewer * count, partial(repeated, calls.fann_test_data, fewer))
+        theirs: Work = (fewer * count, partial(repeated, calls.fann_test_data, fewer))
         yield compare(
             f"{title}, a million rows of .npy", (50 * count, partial(predict, "in.npy")), theirs
         )

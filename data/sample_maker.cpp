@@ -99,7 +99,7 @@ Record SampleMaker::read(Index sample) {
   if (record.label >= 0 && record.label < std::ssize(rule.renumbered)) {
     record.label = rule.renumbered[record.label];
   }
-  if (rule.by_targets) take_targets(sample, record);
+  if (rule.by_targets) take_targets(sample, rule, record);
   // A single output tells two classes apart.
   if (record.label < 0 || record.label >= std::max(rule.classes, rule.by_targets ? 2 : 1)) {
     throw InputError("{} has label {}, but '{}' has {} (labels 0-{})", source_.subject(sample),
@@ -108,8 +108,7 @@ Record SampleMaker::read(Index sample) {
   return record;
 }
 
-void SampleMaker::take_targets(Index sample, Record& record) {
-  const LabelRule& rule = *preparation_.labels;
+void SampleMaker::take_targets(Index sample, const LabelRule& rule, Record& record) {
   label_target_ = static_cast<float>(record.label);
   targets_ = record.targets.empty() ? std::span(&label_target_, 1) : record.targets;
   if (std::ssize(targets_) != rule.classes) {

@@ -88,7 +88,7 @@ class SampleMaker {
     std::vector<std::uint8_t> pixels;
   };
 
-  void take_targets(Index sample, Record& record);
+  void take_targets(Index sample, const LabelRule& rule, Record& record);
   Frame choose_frame(Extent picture, Draws draws) const;
   bool flips(Index sample, Index epoch, Placement& placement) const;
   Draws draws(std::string_view purpose, Index sample, Index epoch) const;

@@ -22,12 +22,14 @@ options="log_path=$build/reports/report:allocator_may_return_null=1"
 export ASAN_OPTIONS=$options:detect_leaks=0:detect_container_overflow=0 UCX_MEM_EVENTS=n
 export UBSAN_OPTIONS=$options:print_stacktrace=1
 export TSAN_OPTIONS=$options:ignore_noninstrumented_modules=1
-export PATH=$build:$PATH LOCKSTEP_SANITIZED=1
+export PATH=$build:$PATH
 # libgomp's barriers are invisible to the thread sanitizer, so every shared loop would look a race.
 [[ $kind == thread ]] && export OMP_THREAD_LIMIT=1
 
 status=0
 ctest --test-dir "$build" --output-on-failure --exclude-regex allocation || status=1
-python -m pytest "${@:2}" || status=1
+# A sanitizer needs far more address space than these allow, and these use ./build.
+capped="not (test_limits or cannot_fit or caffes_databases_train)"
+python -m pytest -k "$capped and not (test_bundle or test_install or run_exec)" "${@:2}" || status=1
 grep -rh '^SUMMARY\|runtime error' "$build/reports" | sort | uniq -c || exit "$status"
 exit 1

@@ -85,7 +85,7 @@ void Inference::run(const std::function<void(const PassResults&)>& on_batch) {
 
 Tally Inference::score(const std::function<void(Index)>& on_batch) {
   Tally tally;
-  tally.labelled = job_.preparation.labels->labelled;
+  tally.labelled = job_.preparation.labels && job_.preparation.labels->labelled;
   run([&](const PassResults& results) {
     for (const Score& one : results.scores()) tally.add(one);
     on_batch(results.shard.offset + results.shard.global_rows);

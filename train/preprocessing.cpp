@@ -107,7 +107,10 @@ void Preprocessing::settle(const Shape& input, const Dataset* train) {
     // A database that does not say is most likely in Caffe's order.
     framing.order = stored == ChannelOrder::unknown ? ChannelOrder::bgr : stored;
   }
-  if (mean_file.empty() && (!mean_of_train || train == nullptr)) return;
+  if (!mean_file.empty() || (mean_of_train && train != nullptr)) find_mean_picture(input, train);
+}
+
+void Preprocessing::find_mean_picture(const Shape& input, const Dataset* train) {
   Tensor& mean = normalization.mean_picture =
       mean_of_train ? mean_of(*train) : read_mean_file(mean_file);
   if (input.flat() && std::ssize(mean.values) == input.size()) mean.dims = {input.size(), 1, 1};
@@ -116,7 +119,8 @@ void Preprocessing::settle(const Shape& input, const Dataset* train) {
                      mean_of_train ? train->name() : mean_file, fmt::join(mean.dims, "x"),
                      to_string(input));
   }
-  ChannelOrder order = train == nullptr || train->encoded() ? ChannelOrder::bgr : stored;
+  ChannelOrder order =
+      train == nullptr || train->encoded() ? ChannelOrder::bgr : train->raw_order();
   if (!mean_of_train && mean_order != ChannelOrder::unknown) order = mean_order;
   if (input.channels == 3 && opposite(order, framing.order)) {
     const Index plane = mean.dims[1] * mean.dims[2];

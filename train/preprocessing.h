@@ -26,6 +26,9 @@ struct Preprocessing {
   /// Fills in what the config leaves to the training data, if there is any, and reads the mean
   /// file.
   void settle(const Shape& input, const Dataset* train);
+  /// The last part of that.
+  void find_mean_picture(const Shape& input, const Dataset* train);
+
   /// The bytes that normalise to about zero, per channel.
   std::vector<std::uint8_t> mean_color(int channels) const;
 };

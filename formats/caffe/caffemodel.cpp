@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <limits>
+#include <ranges>
 
 #include "core/files.h"
 #include "core/text.h"
@@ -108,8 +109,8 @@ std::vector<Tensor> Caffemodel::take(const Entry& entry, const Shapes& shapes) {
 }
 
 std::string Caffemodel::account(bool training) const {
-  std::vector<std::string> skipped;
-  for (const auto& unused : layers_) skipped.push_back(unused.first);
+  const auto unused = std::views::keys(layers_);
+  const std::vector<std::string> skipped(unused.begin(), unused.end());
   if (loaded_.empty()) {
     throw InputError("{}: none of its layers ({}) is named like one of the net's ({})", source_,
                      listed(skipped), listed(fresh_));

@@ -190,15 +190,9 @@ void normalize(const Source& source, const std::string& mean_file, Settings& dat
                     std::vector{static_cast<float>(1 / as_typed(transform.scale()))});
 }
 
-}  // namespace
-
-Intake convert_input(const Wiring& net, const Wiring* test, const CaffeFiles& files,
-                     Imported& imported) {
-  const Source source(net.source());
-  const bool declares = source.type == "Input";
-  source.place.expect(declares || net.input.top == 0, "the net reads its label as the input");
+Settings datasets_of(const Source& source, const std::string& train, const Wiring* test,
+                     const CaffeFiles& files) {
   Settings data;
-  const std::string train = net.training() ? source.dataset("data.train", files.overrides) : "";
   if (!train.empty()) data.emplace_back("train", train);
   if (test != nullptr) {
     const Source other(test->source());
@@ -206,6 +200,34 @@ Intake convert_input(const Wiring& net, const Wiring* test, const CaffeFiles& fi
     if (!path.empty() && other.type != "Input") check_tested_as(source, other);
     if (!path.empty()) data.emplace_back("test", path);
   }
+  return data;
+}
+
+void order_channels(const Source& source, const DatasetFacts& facts, bool has_mean,
+                    const CaffeFiles& files, Settings& data, Imported& imported) {
+  const bool rgb = facts.rgb && source.type != "ImageData";
+  const std::string own = rgb ? "rgb" : "bgr";
+  const Value* given = find_path(files.overrides, "data.channel_order");
+  data.emplace_back("channel_order", own);
+  // The mean stays in the net's order, whatever data it later trains on.
+  if (has_mean)
+    data.emplace_back("normalize.mean_order", given != nullptr && !rgb ? given->text : own);
+  if (source.type == "Input" || given != nullptr) return;
+  imported.notes.emplace_back(rgb ? "The LMDB holds RGB, which Caffe would read as it is; if the "
+                                    "weights are for BGR, add data.channel_order=bgr"
+                                  : "The model takes BGR, as convert_imageset stores it; for an "
+                                    "LMDB of Caffe's CIFAR converter, add data.channel_order=rgb");
+}
+
+}  // namespace
+
+Intake convert_input(const Wiring& net, const Wiring* test, const CaffeFiles& files,
+                     Imported& imported) {
+  const Source source(net.source());
+  const bool declares = source.type == "Input";
+  source.place.expect(declares || net.input.top == 0, "the net reads its label as the input");
+  const std::string train = net.training() ? source.dataset("data.train", files.overrides) : "";
+  Settings data = datasets_of(source, train, test, files);
   if (!declares && net.training()) data.emplace_back("shuffle", source.feed.shuffle());
 
   const std::string& sample = net.training() ? train : source.feed.source();
@@ -230,26 +252,12 @@ Intake convert_input(const Wiring& net, const Wiring* test, const CaffeFiles& fi
       .expect(declares || intake.batch_size > 0, "it needs a 'batch_size'");
 
   const bool colour = intake.shape.channels == 3 && !intake.shape.flat();
-  const bool rgb = facts.rgb && source.type != "ImageData";
-  if (colour) data.emplace_back("channel_order", rgb ? "rgb" : "bgr");
+
   if (!intake.shape.flat()) frame(source, intake.shape, mean, data);
   normalize(source, mean_file, data);
-  if (colour && !mean_file.empty()) {
-    // The mean is in the net's order, whatever data it later trains on.
-    const Value* given = find_path(files.overrides, "data.channel_order");
-    const std::string own = rgb ? "rgb" : "bgr";
-    data.emplace_back("normalize.mean_order", given != nullptr && !rgb ? given->text : own);
-  }
+  if (colour) order_channels(source, facts, !mean_file.empty(), files, data, imported);
   imported.config.set("data", to_section(source.transform_place.text(), data));
 
-  if (colour && !declares && find_path(files.overrides, "data.channel_order") == nullptr) {
-    imported.notes.emplace_back(
-        rgb ? "The LMDB holds RGB, which Caffe would read as it is; if the weights are for BGR, "
-              "add "
-              "data.channel_order=bgr"
-            : "The model takes BGR, as convert_imageset stores it; for an LMDB of Caffe's CIFAR "
-              "converter, add data.channel_order=rgb");
-  }
   if (declares && !intake.vector && mean_file.empty() &&
       find_path(files.overrides, "data.normalize") == nullptr) {
     imported.notes.push_back(

@@ -87,7 +87,7 @@ void Rates::add(const Entry& entry, const std::string& layer,
           .refuse("it shares '{}' with an earlier layer, and shared weights cannot be imported",
                   printable(own.name()));
     }
-    if (!(own.lr_mult() >= 0 && own.decay_mult() >= 0)) {
+    if (const bool sound = own.lr_mult() >= 0 && own.decay_mult() >= 0; !sound) {
       entry.place.at("param", i).refuse("a multiplier must be a number from 0");
     }
     still += own.lr_mult() == 0 ? 1 : 0;

@@ -44,6 +44,17 @@ std::vector<int> identify(const Wiring& net, std::map<std::string, int>& known) 
   return numbers;
 }
 
+void check_role(const Entry& entry) {
+  const Layer& layer = entry.layer;
+  if (layer.bottom().empty() != is_source(layer)) {
+    entry.place.refuse("a layer of type '{}' {} 'bottom'", printable(layer.type()),
+                       is_source(layer) ? "takes no" : "needs a");
+  }
+  if (!is_loss(layer) && std::ranges::count(layer.loss_weight(), 0.0F) < layer.loss_weight_size()) {
+    entry.place.at("loss_weight").refuse("only a loss layer's 'loss_weight' can be imported");
+  }
+}
+
 }  // namespace
 
 bool is_loss(const Layer& layer) { return layer.type().ends_with("Loss"); }
@@ -81,14 +92,7 @@ void Wiring::connect(const std::vector<Entry>& entries) {
       }
       step.inputs.push_back(blob->second);
     }
-    if (step.inputs.empty() != is_source(layer)) {
-      entry.place.refuse("a layer of type '{}' {} 'bottom'", printable(layer.type()),
-                         is_source(layer) ? "takes no" : "needs a");
-    }
-    if (!is_loss(layer) &&
-        std::ranges::count(layer.loss_weight(), 0.0F) < layer.loss_weight_size()) {
-      entry.place.at("loss_weight").refuse("only a loss layer's 'loss_weight' can be imported");
-    }
+    check_role(entry);
     const bool splits = layer.type() == "Split";
     for (int i = 0; i < layer.top_size(); ++i) {
       const bool in_place = i < layer.bottom_size() && layer.bottom(i) == layer.top(i);

@@ -30,38 +30,49 @@ struct RowLoss {
   Score* scores;
   float* gradients;
 
+  LOCKSTEP_PORTABLE float value(float x, float wanted) const {
+    if (loss == Loss::mse) return (x - wanted) * (x - wanted);
+    return fmaxf(x, 0) - x * wanted + log1pf(expf(-fabsf(x)));
+  }
+
+  LOCKSTEP_PORTABLE float slope(float x, float wanted) const {
+    return loss == Loss::mse ? 2 * (x - wanted) : 1 / (1 + expf(-x)) - wanted;
+  }
+
+  /// All of a Score but its loss.
+  LOCKSTEP_PORTABLE Score rank(const float* values, int label) const {
+    Score score{0, 0, label, 0};
+    if (outputs == 1) {
+      score.guess = values[0] > (loss == Loss::mse ? 0.5F : 0.0F) ? 1 : 0;
+      score.place = score.guess == label ? 0 : 1;
+      return score;
+    }
+    float largest = values[0];
+    for (int i = 0; i < outputs; ++i) {
+      score.place += outranks(values[i], i, values[label], label) ? 1 : 0;
+      score.guess = values[i] > largest ? i : score.guess;
+      largest = values[i] > largest ? values[i] : largest;
+    }
+    return score;
+  }
+
   LOCKSTEP_PORTABLE void operator()(Index row) const {
     const Index first = row * outputs;
     const float* values = all_values + first;
     const Target target{rows[row], outputs, smoothing};
-    const int label = target.row.label;
-    if (label == padding_label) {
+    if (target.row.label == padding_label) {
       scores[row] = {};
       for (int i = 0; gradients != nullptr && i < outputs; ++i) gradients[first + i] = 0;
       return;
     }
     const float factor = weight() / static_cast<float>(outputs);
-    Score score{0, 0, label, 0};
-    const float label_value = values[outputs > 1 ? label : 0];
-    float largest = values[0];
     double sum = 0;
     for (int i = 0; i < outputs; ++i) {
-      const float x = values[i];
       const float wanted = targets != nullptr ? targets[first + i] : target.share_of(i);
-      const bool squares = loss == Loss::mse;
-      sum += squares ? (x - wanted) * (x - wanted)
-                     : fmaxf(x, 0) - x * wanted + log1pf(expf(-fabsf(x)));
-      if (gradients != nullptr) {
-        gradients[first + i] = factor * (squares ? 2 * (x - wanted) : 1 / (1 + expf(-x)) - wanted);
-      }
-      score.place += outranks(x, i, label_value, label) ? 1 : 0;
-      score.guess = x > largest ? i : score.guess;
-      largest = x > largest ? x : largest;
+      sum += value(values[i], wanted);
+      if (gradients != nullptr) gradients[first + i] = factor * slope(values[i], wanted);
     }
-    if (outputs == 1) {
-      score.guess = values[0] > (loss == Loss::mse ? 0.5F : 0.0F) ? 1 : 0;
-      score.place = score.guess == label ? 0 : 1;
-    }
+    Score score = rank(values, target.row.label);
     score.loss = weight.weight * static_cast<float>(sum / outputs);
     scores[row].take(score, auxiliary);
   }

@@ -58,9 +58,9 @@ struct ResponseRule {
   LOCKSTEP_PORTABLE int before() const { return size / 2; }
   LOCKSTEP_PORTABLE int after() const { return (size - 1) / 2; }
 
-  /// The places among `count` that lie from `back` before `place` to `ahead` after it.
-  LOCKSTEP_PORTABLE static Range around(Index place, Index count, int back, int ahead) {
-    return {place < back ? 0 : place - back, place + ahead < count ? place + ahead + 1 : count};
+  /// The places along a line of `length` that lie from `back` before `at` to `ahead` after it.
+  LOCKSTEP_PORTABLE static Range around(Index at, Index length, int back, int ahead) {
+    return {at < back ? 0 : at - back, at + ahead < length ? at + ahead + 1 : length};
   }
 };
 

@@ -32,34 +32,32 @@ void rare_activation_cases(Cases& cases) {
 }
 
 /// With labels or targets, and then with an auxiliary loss on the same scores.
-void output_loss_cases(Cases& cases) {
-  for (const Loss loss : {Loss::softmax_cross_entropy, Loss::mse, Loss::binary_cross_entropy}) {
-    for (const int outputs : {1, 3, 40}) {
-      constexpr int batch = 7;
-      const Index count = Index{batch} * outputs;
-      const bool softmax = loss == Loss::softmax_cross_entropy;
-      Maker make(cases, fmt::format("loss {}, {} outputs", static_cast<int>(loss), outputs));
-      std::vector<RowInfo> rows(batch);
-      for (int row = 0; row < 5; ++row) rows[row].label = row % std::max(outputs, softmax ? 1 : 2);
-      std::vector<float> targets = make.draw(count, 0.5F);
-      for (float& target : targets) target += 0.5F;
-      const View scores =
-          make.checked(make.given(std::vector(batch, Score{NAN, -1})), Maker::Holds::scores);
-      for (const bool auxiliary : {false, true}) {
-        const LossOperands operands{batch,
-                                    outputs,
-                                    make.state(),
-                                    make.random(count, auxiliary ? 100 : 3),
-                                    make.given(rows),
-                                    scores,
-                                    make.output(count),
-                                    0,
-                                    {},
-                                    auxiliary ? 0.3F : 2,
-                                    auxiliary,
-                                    softmax || outputs == 3 ? View{} : make.given(targets)};
-        make.add(softmax ? Op{SoftmaxCrossEntropy{operands}} : Op{OutputLoss{operands, loss}});
-      }
+void output_loss_cases(Cases& cases, Loss loss) {
+  for (const int outputs : {1, 3, 40}) {
+    constexpr int batch = 7;
+    const Index count = Index{batch} * outputs;
+    const bool softmax = loss == Loss::softmax_cross_entropy;
+    Maker make(cases, fmt::format("loss {}, {} outputs", static_cast<int>(loss), outputs));
+    std::vector<RowInfo> rows(batch);
+    for (int row = 0; row < 5; ++row) rows[row].label = row % std::max(outputs, softmax ? 1 : 2);
+    std::vector<float> targets = make.draw(count, 0.5F);
+    for (float& target : targets) target += 0.5F;
+    const View scores =
+        make.checked(make.given(std::vector(batch, Score{NAN, -1})), Maker::Holds::scores);
+    for (const bool auxiliary : {false, true}) {
+      const LossOperands operands{batch,
+                                  outputs,
+                                  make.state(),
+                                  make.random(count, auxiliary ? 100 : 3),
+                                  make.given(rows),
+                                  scores,
+                                  make.output(count),
+                                  0,
+                                  {},
+                                  auxiliary ? 0.3F : 2,
+                                  auxiliary,
+                                  softmax || outputs == 3 ? View{} : make.given(targets)};
+      make.add(softmax ? Op{SoftmaxCrossEntropy{operands}} : Op{OutputLoss{operands, loss}});
     }
   }
 }
@@ -125,7 +123,8 @@ void loss_cases(Cases& cases) {
       }
     }
   }
-  output_loss_cases(cases);
+  for (const Loss loss : {Loss::softmax_cross_entropy, Loss::mse, Loss::binary_cross_entropy})
+    output_loss_cases(cases, loss);
 }
 
 }  // namespace lockstep::test

@@ -138,6 +138,9 @@ void expect_family_matches_reference(const std::string& family, Backend& backend
 }
 
 void expect_gradients_match_finite_differences(Backend& backend) {
+  const char* shortcut =
+      "{type: conv, channels: 9, kernel: [2, 3], stride: 2}, "
+      "{type: add, from: [conv2, conv1], fit: true}";
   for (const char* middle :
        {"{type: conv, channels: 17, kernel: [3, 2], stride: [2, 1], padding: 1}",
         "{type: conv, channels: 9, kernel: 2, dilation: 2, groups: 3, bias: false}",
@@ -168,10 +171,9 @@ void expect_gradients_match_finite_differences(Backend& backend) {
         "{type: lrn, size: 4, alpha: 2, within_channel: true}",
         "{type: conv, channels: 5, kernel: 3, stride: 3, ceil_mode: true}",
         "{type: max_pool, kernel: 2, stride: 1, padding_end: 1}",
-        "{type: local, channels: 4, kernel: 3, stride: 2, padding: 1, ceil_mode: true}, {type: "
-        "relu}",
-        "{type: conv, channels: 9, kernel: [2, 3], stride: 2}, {type: add, from: [conv2, conv1], "
-        "fit: true}",
+        "{type: local, channels: 4, kernel: 3, stride: 2, padding: 1, ceil_mode: true}",
+        "{type: local, channels: 2, kernel: 2}, {type: relu}",
+        shortcut,
         "{type: conv, channels: 4, kernel: 1}, {type: add, from: [conv2, conv1], fit: true}, "
         "{type: relu}",
         "{type: dropout, p: 0.4}",

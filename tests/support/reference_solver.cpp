@@ -48,6 +48,10 @@ double direction_of(const SolverRule& rule, double momentum, double t, double g,
   }
 }
 
+double decay_of(const SolverRule& rule, const TensorRule& own, double weight) {
+  return own.weight_decay * (rule.l1_decay ? std::copysign(1, weight) : weight);
+}
+
 }  // namespace
 
 void Reference::apply(const Accumulate& op) {
@@ -104,6 +108,8 @@ void Reference::apply(const Update& op) {
     const TensorRule& own = raw<TensorRule>(op.tensors)[piece.tensor];
     const double rate = own.rate * raw<StepState>(op.state)->learning_rate;
     const double share = own.debiased ? own.rate / (1 - std::pow(1.0 - own.rate, t)) : own.rate;
+    const double factor = holds_rate ? rate : trust_ratio(op, piece.tensor);
+    const double step = holds_rate ? 1 : rate;
     for (Index i = piece.begin; i < piece.begin + piece.size; ++i) {
       double& weight = values(op.weight)[i];
       double m = value_or(op.first, i, 0);
@@ -112,20 +118,17 @@ void Reference::apply(const Update& op) {
       const double direction =
           own.statistic ? 0
                         : direction_of(op.rule, own.momentum, t, g * state.gradient_factor,
-                                       own.weight_decay *
-                                           (op.rule.l1_decay ? std::copysign(1, weight) : weight),
-                                       holds_rate ? rate : trust_ratio(op, piece.tensor), m, v);
+                                       decay_of(op.rule, own, weight), factor, m, v);
       if (op.direction) {
         values(op.direction)[i] = direction;
         continue;
       }
-      weight = own.statistic ? (1 - share) * weight + share * g
-                             : weight - (holds_rate ? 1 : rate) * direction;
+      weight = own.statistic ? (1 - share) * weight + share * g : weight - step * direction;
       raw<SolverState>(op.solver)->diverged |= !std::isfinite(weight);
       store(op.copy, i, weight);
       store(op.first, i, m);
       store(op.second, i, v);
-      if (op.average) values(op.average)[i] = kept * values(op.average)[i] + (1 - kept) * weight;
+      store(op.average, i, kept * value_or(op.average, i, 0) + (1 - kept) * weight);
     }
   }
 }

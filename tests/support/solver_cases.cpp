@@ -53,9 +53,8 @@ void solver_cases(Cases& cases) {
         "type: rmsprop, momentum: 0.5", "type: rmsprop", "type: adagrad",
         "type: adadelta, weight_decay: 0.1", "type: rprop, step_sizes: [0, 0.13], weight_decay: 2",
         "type: adam, eps: 0.1, eps_before_correction: true",
-        "momentum: 0.9, nesterov: true, rate_in_momentum: true, regularization: l1, weight_decay: "
-        "0.1",
-        "parameters: {match: '*.bias', momentum: 0.5}"}) {
+        "momentum: 0.9, nesterov: true, rate_in_momentum: true",
+        "regularization: l1, weight_decay: 0.1", "parameters: {match: '*.bias', momentum: 0.5}"}) {
     solver_case(cases, keys);
   }
   // The loss scale rises in the second step; then it falls in each, and nothing else moves.
