@@ -50,7 +50,10 @@ Path data_file(const Path& path) {
   return path / "data.mdb";
 }
 
-constexpr std::size_t most_mapped_bytes = 64 << 20;
+/// A large file is: pages touched through the map would count as the job's memory.
+bool reads_by_offset(const char* map, std::size_t file_bytes) {
+  return map != nullptr && file_bytes > 64 << 20;
+}
 
 }  // namespace
 
@@ -118,7 +121,7 @@ void LmdbReader::build_index() {
       if (i > 0 && mdb_cmp(transaction_.get(), database_, &previous, &key) >= 0) {
         fail("its keys are out of order");
       }
-      if (i == 0 && file_bytes_ > most_mapped_bytes) find_map(view_of(key), stat.ms_psize);
+      if (i == 0) find_map(view_of(key), stat.ms_psize);
       add_to_index(view_of(value));
     }
     if (mdb_cursor_get(opened, &key, &value, MDB_NEXT) != MDB_NOTFOUND) {
@@ -131,6 +134,9 @@ void LmdbReader::build_index() {
 
 void LmdbReader::add_to_index(std::string_view value) {
   if (value.size() > file_bytes_) fail(bad_address);
+  // Past the map lies other memory, which reads without a fault.
+  if (map_ != nullptr && static_cast<std::size_t>(value.data() - map_) > file_bytes_ - value.size())
+    fail(bad_address);
   if (file_bytes_ < declared_bytes_ && !value.empty()) {
     [[maybe_unused]] const volatile char last = value.back();
   }
@@ -151,14 +157,15 @@ void LmdbReader::find_map(std::string_view key, std::size_t page_bytes) {
 }
 
 void LmdbReader::drop_mapped_pages() const {
-  if (map_ != nullptr) madvise(const_cast<char*>(map_), file_bytes_, MADV_DONTNEED);
+  if (reads_by_offset(map_, file_bytes_))
+    madvise(const_cast<char*>(map_), file_bytes_, MADV_DONTNEED);
 }
 
 void LmdbReader::read(Index index, std::string& value) const {
   const std::string_view stored = values_[index];
   value.resize(stored.size());
   const bool whole =
-      map_ != nullptr
+      reads_by_offset(map_, file_bytes_)
           ? read_at(file_, stored.data() - map_, std::as_writable_bytes(std::span(value)))
           : survives_faults([&] { std::memcpy(value.data(), stored.data(), stored.size()); });
   if (!whole) fail("part of it can no longer be read");

@@ -51,8 +51,6 @@ class LmdbReader {
   std::unique_ptr<MDB_txn, void (*)(MDB_txn*)> transaction_;
   unsigned database_ = 0;
   std::vector<std::string_view> values_;
-  /// Set for a large file, which is read by offset: pages touched through the map would count as
-  /// the job's memory.
   const char* map_ = nullptr;
   Descriptor file_;
 

@@ -17,9 +17,10 @@ cmake --build "$build" --parallel "$(nproc)"
 
 rm -rf "$build/reports"
 mkdir "$build/reports"
-# MPI and OpenMP keep their memory to the end, and UCX's hooks on mmap clash with the sanitizers'.
+# MPI and OpenMP keep their memory to the end, and MPI's hooks on mmap clash with the sanitizers'.
+export OMPI_MCA_memory=^patcher UCX_MEM_EVENTS=n
 options="log_path=$build/reports/report:allocator_may_return_null=1"
-export ASAN_OPTIONS=$options:detect_leaks=0:detect_container_overflow=0 UCX_MEM_EVENTS=n
+export ASAN_OPTIONS=$options:detect_leaks=0:detect_container_overflow=0
 export UBSAN_OPTIONS=$options:print_stacktrace=1
 export TSAN_OPTIONS=$options:ignore_noninstrumented_modules=1
 export PATH=$build:$PATH
