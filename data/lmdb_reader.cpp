@@ -50,6 +50,13 @@ Path data_file(const Path& path) {
   return path / "data.mdb";
 }
 
+/// Past the map lies other memory, which reads without a fault.
+bool lies_within(std::string_view bytes, const char* map, std::size_t file_bytes) {
+  return bytes.size() <= file_bytes &&
+         (map == nullptr ||
+          static_cast<std::size_t>(bytes.data() - map) <= file_bytes - bytes.size());
+}
+
 /// A large file is: pages touched through the map would count as the job's memory.
 bool reads_by_offset(const char* map, std::size_t file_bytes) {
   return map != nullptr && file_bytes > 64 << 20;
@@ -118,6 +125,7 @@ void LmdbReader::build_index() {
       const int status = mdb_cursor_get(opened, &key, &value, MDB_NEXT);
       if (status == MDB_NOTFOUND) fail("it holds fewer records than it declares");
       check(status);
+      if (!lies_within(view_of(key), map_, file_bytes_)) fail(bad_address);
       if (i > 0 && mdb_cmp(transaction_.get(), database_, &previous, &key) >= 0) {
         fail("its keys are out of order");
       }
@@ -133,10 +141,7 @@ void LmdbReader::build_index() {
 }
 
 void LmdbReader::add_to_index(std::string_view value) {
-  if (value.size() > file_bytes_) fail(bad_address);
-  // Past the map lies other memory, which reads without a fault.
-  if (map_ != nullptr && static_cast<std::size_t>(value.data() - map_) > file_bytes_ - value.size())
-    fail(bad_address);
+  if (!lies_within(value, map_, file_bytes_)) fail(bad_address);
   if (file_bytes_ < declared_bytes_ && !value.empty()) {
     [[maybe_unused]] const volatile char last = value.back();
   }
