@@ -18,7 +18,8 @@ cmake --build "$build" --parallel "$(nproc)"
 rm -rf "$build/reports"
 mkdir "$build/reports"
 # MPI and OpenMP keep their memory to the end, and MPI's hooks on mmap clash with the sanitizers'.
-export OMPI_MCA_memory=^patcher UCX_MEM_EVENTS=n
+# So does the address that PMIx wants for its shared memory.
+export OMPI_MCA_memory=^patcher UCX_MEM_EVENTS=n PMIX_MCA_gds=hash
 options="log_path=$build/reports/report:allocator_may_return_null=1"
 export ASAN_OPTIONS=$options:detect_leaks=0:detect_container_overflow=0
 export UBSAN_OPTIONS=$options:print_stacktrace=1
@@ -29,8 +30,9 @@ export PATH=$build:$PATH
 
 status=0
 ctest --test-dir "$build" --output-on-failure --exclude-regex allocation || status=1
-# A sanitizer needs far more address space than these allow, and these use ./build.
-capped="not (test_limits or cannot_fit or caffes_databases_train)"
-python -m pytest -k "$capped and not (test_bundle or test_install or run_exec)" "${@:2}" || status=1
+# Left out are the tests that cap or search a process's memory, that use ./build, and whose ranks on
+# other hosts would not get these options.
+capped="not (test_limits or cannot_fit or caffes_databases_train or flipped_bit)"
+python -m pytest -k "$capped and not (test_bundle or test_install or run_exec or hosts)" "${@:2}" || status=1
 grep -rh '^SUMMARY\|runtime error' "$build/reports" | sort | uniq -c || exit "$status"
 exit 1

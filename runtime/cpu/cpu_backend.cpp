@@ -175,7 +175,8 @@ std::string cpu_libraries() {
 }
 
 std::unique_ptr<Backend> make_cpu_backend(int threads, Collective* collective) {
-  return std::make_unique<CpuBackend>(threads, collective);
+  // oneDNN hangs, or leaves work undone, if it gets fewer threads than it planned for.
+  return std::make_unique<CpuBackend>(std::min(threads, omp_get_thread_limit()), collective);
 }
 
 }  // namespace lockstep

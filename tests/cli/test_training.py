@@ -207,3 +207,11 @@ def test_a_model_that_cannot_fit_is_refused_before_allocating(command, channels)
         r"does not fit in memory: with 16 samples .* largest layers are .*'wide' \(", error
     )
     assert not Path("out").exists()
+
+
+@pytest.mark.usefixtures("_normed")
+def test_openmps_limit_on_threads_is_kept_to():
+    limited = train("run.threads=2", env=os.environ | {"OMP_THREAD_LIMIT": "1"})
+    assert "(1 thread," in limited.stderr
+    train("run.threads=1", "run.dir=one")
+    assert losses("out") == losses("one")
