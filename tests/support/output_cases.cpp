@@ -123,8 +123,9 @@ void loss_cases(Cases& cases) {
       }
     }
   }
-  for (const Loss loss : {Loss::softmax_cross_entropy, Loss::mse, Loss::binary_cross_entropy})
-    output_loss_cases(cases, loss);
+  output_loss_cases(cases, Loss::softmax_cross_entropy);
+  output_loss_cases(cases, Loss::mse);
+  output_loss_cases(cases, Loss::binary_cross_entropy);
 }
 
 }  // namespace lockstep::test

@@ -141,6 +141,9 @@ void expect_gradients_match_finite_differences(Backend& backend) {
   const char* shortcut =
       "{type: conv, channels: 9, kernel: [2, 3], stride: 2}, "
       "{type: add, from: [conv2, conv1], fit: true}";
+  const char* narrowing =
+      "{type: conv, channels: 4, kernel: 1}, "
+      "{type: add, from: [conv2, conv1], fit: true}, {type: relu}";
   for (const char* middle :
        {"{type: conv, channels: 17, kernel: [3, 2], stride: [2, 1], padding: 1}",
         "{type: conv, channels: 9, kernel: 2, dilation: 2, groups: 3, bias: false}",
@@ -174,8 +177,7 @@ void expect_gradients_match_finite_differences(Backend& backend) {
         "{type: local, channels: 4, kernel: 3, stride: 2, padding: 1, ceil_mode: true}",
         "{type: local, channels: 2, kernel: 2}, {type: relu}",
         shortcut,
-        "{type: conv, channels: 4, kernel: 1}, {type: add, from: [conv2, conv1], fit: true}, "
-        "{type: relu}",
+        narrowing,
         "{type: dropout, p: 0.4}",
         "{type: tanh}, {type: add, from: [conv1, tanh1, conv1]}, {type: relu}",
         "{type: tanh}, {type: batch_norm}, {type: relu}",
