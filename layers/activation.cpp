@@ -49,7 +49,8 @@ class ActivationLayer final : public Layer {
     return loss == Loss::binary_cross_entropy && kind_ == Kind::sigmoid && activation().plain();
   }
 
-  double dx_density(double dy_density) const override { return dy_density; }
+  double dx_density(double dy_density) const override { return dy_density * y_density(1); }
+  double y_density(double /*x_density*/) const override { return is_relu() ? 0.5 : 1; }
 
   View forward(Pass& pass) const override {
     const View y = pass.new_output();

@@ -21,6 +21,8 @@ class ConcatLayer final : public Layer {
     return {static_cast<int>(channels), inputs[0].extent};
   }
 
+  double y_density(double x_density) const override { return x_density; }
+
   View forward(Pass& pass) const override {
     const View y = pass.new_output();
     pass.emit(Concat{pass.channel_layout().pixels(), pass.inputs, y});

@@ -101,10 +101,10 @@ class Conv final : public Layer {
 
   Shape filter() const { return {in_channels_ / groups_, window_.kernel()}; }
   Convolution geometry(const Pass& pass) const {
-    return {pass.batch, pads(pass) ? padded_channels : in_channels_,
-            channels_,  groups_,
-            window_,    pass.dy_density,
-            pass.tf32()};
+    return {pass.batch,  pads(pass) ? padded_channels : in_channels_,
+            channels_,   groups_,
+            window_,     pass.dy_density,
+            pass.tf32(), pass.x_density};
   }
 
   int channels_ = 0;

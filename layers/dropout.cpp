@@ -12,6 +12,7 @@ class DropoutLayer final : public Layer {
   Shape connect(const std::vector<Shape>& inputs) override { return inputs[0]; }
 
   double dx_density(double dy_density) const override { return dy_density; }
+  double y_density(double x_density) const override { return x_density; }
 
   View forward(Pass& pass) const override { return mask(pass, pass.inputs[0]); }
   std::vector<View> backward(Pass& pass, View dy) const override { return {mask(pass, dy)}; }

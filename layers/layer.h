@@ -34,6 +34,7 @@ struct Pass {
 
   bool needs_input_gradient = false;
   double dy_density = 0;      ///< The share of the output's gradient that may not be zero.
+  double x_density = 1;       ///< The same of its first input.
   bool absorbs_relu = false;  ///< Forward also does the ReLU that follows it.
 
   /// It does that ReLU's backward too. It then adds a second input before the ReLU, and `more_dy`
@@ -99,6 +100,8 @@ class Layer {
 
   /// The share of an input's gradient that may not be zero, given that of the output's.
   virtual double dx_density(double /*dy_density*/) const { return 1; }
+  /// The same of the output, given that of the first input.
+  virtual double y_density(double /*x_density*/) const { return 1; }
   virtual bool is_relu() const { return false; }
   virtual bool is_sum() const { return false; }
   /// Whether the loss does this layer's work itself, and so reads its input.

@@ -44,6 +44,9 @@ class Builder {
     if (optimize_.conv_moments && training_) join_moments(program_);
     if (optimize_.fold_norm && !training_) fold_norms(program_);
     finish();
+    if (optimize_.fuse) work_on_pooled_gradients(program_);
+    // It would move the places of the early updates.
+    if (optimize_.pooled_stem && !optimize_.early_update) join_pooled_weights(program_);
     if (optimize_.multi_step && training_ && !options_.accumulate && tiny())
       network_.steps_per_launch = 8;
     return std::move(network_);
@@ -109,6 +112,9 @@ class Builder {
             (network_.weight_copy ? network_.weight_copy : network_.weights).part(floats);
       }
       if (pass.learns) pass.gradients.push_back(pass_gradients_.part(floats));
+    }
+    if (const int first = node.inputs.empty() ? 0 : node.inputs[0]; first > 0) {
+      pass.x_density = nodes_[first].layer->y_density(passes_[first].x_density);
     }
     for (const int input : node.inputs) pass.needs_input_gradient |= needs_gradient(input);
     return pass;

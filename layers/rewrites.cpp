@@ -1,7 +1,9 @@
 #include "layers/rewrites.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
+#include <utility>
 
 namespace lockstep {
 namespace {
@@ -43,6 +45,58 @@ void join_moments(Program& program) {
     }
   }
   program.instructions = std::move(result);
+}
+
+void work_on_pooled_gradients(Program& program) {
+  const std::vector<int> readers = count_readers(program);
+  std::map<int, PoolForward> by_cells;
+  std::vector<Instruction>& list = program.instructions;
+  for (std::size_t i = 0; i + 1 < list.size(); ++i) {
+    if (const auto* forward = std::get_if<PoolForward>(&list[i].op)) {
+      by_cells[forward->cells.buffer] = *forward;
+    }
+    auto* pool = std::get_if<PoolBackward>(&list[i].op);
+    if (pool == nullptr || pool->pool.kind != Pooling::Kind::max) continue;
+    const PoolForward& forward = by_cells.at(pool->cells.buffer);
+    auto* relu = std::get_if<ActivateBackward>(&list[i + 1].op);
+    if (relu != nullptr && relu->activation.kind == Activation::Kind::relu &&
+        relu->activation.plain() && relu->dy.buffer == pool->dx.buffer &&
+        readers[pool->dx.buffer] == 1 && relu->kept.buffer == forward.x.buffer) {
+      pool->dx = std::exchange(relu->dx, program.transient(pool->dy.count(), pool->dy.type));
+      relu->dy = std::exchange(pool->dy, relu->dx);
+      relu->kept = forward.y;
+      std::swap(list[i], list[i + 1]);
+    }
+    auto* sum = std::get_if<ColumnSum>(&list[i + 1].op);
+    if (sum != nullptr && sum->x.buffer == pool->dx.buffer &&
+        sum->columns() == pool->pool.channels) {
+      sum->x = pool->dy;
+    }
+  }
+}
+
+void join_pooled_weights(Program& program) {
+  const std::vector<int> readers = count_readers(program);
+  std::vector<Instruction>& list = program.instructions;
+  for (auto at = list.begin(); at != list.end(); ++at) {
+    const auto* conv = std::get_if<ConvBackwardWeights>(&at->op);
+    // With more channels, it pays to copy the windows out first.
+    if (conv == nullptr || readers[conv->dy.buffer] != 1 || !conv->conv.plain() ||
+        conv->conv.in_channels >= 16 || conv->conv.dy_density > 1.0 / 3) {
+      continue;
+    }
+    const auto source = std::find_if(list.begin(), at, [&](const Instruction& earlier) {
+      const auto* pool = std::get_if<PoolBackward>(&earlier.op);
+      return pool != nullptr && pool->cells && pool->dx.buffer == conv->dy.buffer &&
+             pool->pool.channels == conv->conv.out_channels;
+    });
+    if (source == at) continue;
+    const PoolBackward pool = std::get<PoolBackward>(source->op);
+    at->op = PooledConvWeights{conv->conv, pool.pool, conv->x, pool.dy, pool.cells, conv->dweight};
+    const auto place = at - list.begin() - 1;
+    list.erase(source);
+    at = list.begin() + place;
+  }
 }
 
 void fold_norms(Program& program) {

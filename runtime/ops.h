@@ -15,10 +15,10 @@
 namespace lockstep {
 
 using Op = std::variant<CutPictures, Normalize, Cast, Pad, FoldNorm, PackWeights, ConvForward,
-                        ConvMoments, ConvBackwardData, ConvBackwardWeights, MatMul, ColumnSum,
-                        PoolForward, PoolBackward, Activate, ActivateBackward, Dropout, Add, Concat,
-                        ResponseNorm, ChannelSums, NormFactors, ChannelAffine, NormBackward, Unfold,
-                        ChannelSoftmax, JoinViews, SoftmaxCrossEntropy, OutputLoss, Allreduce,
-                        Accumulate, TensorNorms, BeginUpdate, Update>;
+                        ConvMoments, ConvBackwardData, ConvBackwardWeights, PooledConvWeights,
+                        MatMul, ColumnSum, PoolForward, PoolBackward, Activate, ActivateBackward,
+                        Dropout, Add, Concat, ResponseNorm, ChannelSums, NormFactors, ChannelAffine,
+                        NormBackward, Unfold, ChannelSoftmax, JoinViews, SoftmaxCrossEntropy,
+                        OutputLoss, Allreduce, Accumulate, TensorNorms, BeginUpdate, Update>;
 
 }  // namespace lockstep

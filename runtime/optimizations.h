@@ -8,6 +8,7 @@ struct Optimizations {
   bool fuse = true;
   bool recompute = true;
   bool fold_norm = false;
+  bool pooled_stem = false;
   bool weight_copy = false;
   bool pad_stem = false;
   bool side_stream = false;
@@ -26,6 +27,8 @@ struct Optimizations {
 
   /// The reference that the rest is tested against.
   static constexpr Optimizations none() { return {.fuse = false, .recompute = false}; }
+
+  static constexpr Optimizations for_cpu() { return {.fold_norm = true, .pooled_stem = true}; }
 
   static constexpr Optimizations for_gpu() {
     return {.fold_norm = true,

@@ -168,7 +168,8 @@ Device open_device(const DeviceConfig& config, bool trains, World& world, Consol
       console.warn("{}", *shortfall);
   });
   device.optimize =
-      config.switches.over(on_gpu ? Optimizations::for_gpu() : Optimizations{.fold_norm = true});
+      config.switches.over(on_gpu ? Optimizations::for_gpu() : Optimizations::for_cpu());
+  device.optimize.pooled_stem &= !on_gpu;
   if (on_gpu) vet_optimizations(device, config.precision, world, console);
   return device;
 }

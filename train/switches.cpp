@@ -20,6 +20,8 @@ constexpr std::array switches{
            "Backward redoes a batch norm and ReLU, so that their output need not be kept."},
     Switch{"fold_norm", &O::fold_norm,
            "To evaluate, batch norm moves into the weights of the convolution before it."},
+    Switch{"pooled_stem", &O::pooled_stem,
+           "CPU: a first convolution takes its gradient straight from the max pooling after it."},
     Switch{"weight_copy", &O::weight_copy,
            "GPU: the update keeps a 16-bit copy of the weights, so no product casts them."},
     Switch{"pad_stem", &O::pad_stem,

@@ -1,8 +1,8 @@
 #include "runtime/cpu/group_products.h"
 #include "runtime/cpu/kernels.h"
+#include "runtime/cpu/methods.h"
 #include "runtime/cpu/onednn.h"
-#include "runtime/cpu/patch_convolution.h"
-#include "runtime/cpu/sparse_convolution.h"
+#include "runtime/cpu/sparse_product.h"
 #include "runtime/cpu/thin_convolution.h"
 #include "runtime/cpu/winograd.h"
 
@@ -55,48 +55,7 @@ dnnl::convolution_forward::primitive_desc forward_of(const ConvForward& op, cons
   return g.forward(bias_of(op), op.relu, static_cast<bool>(op.residual));
 }
 
-bool runs_thin(const ConvForward& op) { return is_thin(op.conv) && !op.residual; }
-
-bool runs_group_products(const ConvForward& op) {
-  return is_group_products(op.conv) && !op.residual;
-}
-
-template <class AnyOp>
-bool runs_winograd(const AnyOp& op) {
-  return op.type() == DataType::float32 && winograd_pays(op.conv);
-}
-
-/// In backward, skipping zeros gains less than Winograd does unless the transforms weigh much.
-template <class AnyOp>
-bool runs_winograd_backward(const AnyOp& op) {
-  return runs_winograd(op) && (!sparse_pays(op.conv) || op.conv.in_channels >= 32);
-}
-
-}  // namespace
-
-std::size_t packed_bytes(const ConvForward& op) {
-  if (runs_winograd(op)) return winograd_packed_bytes(op.conv);
-  if (runs_thin(op) || runs_group_products(op) || !multiplies(op.type())) return 0;
-  return forward_of(op, {op.conv, op.type(), op.weight.type}).weights_desc().get_size();
-}
-
-Kernel prepare(const PackWeights& op) {
-  const ConvForward& reader = op.reader;
-  if (runs_winograd(reader)) return prepare_winograd(op);
-  const Geometry g(reader.conv, reader.type(), reader.weight.type);
-  const Description packed = forward_of(reader, g).weights_desc();
-  return primitive_kernel(
-      dnnl::reorder::primitive_desc(engine(), g.weight, engine(), packed, attributes()),
-      {{DNNL_ARG_FROM, reader.weight, g.weight}, {DNNL_ARG_TO, reader.packed, packed}});
-}
-
-Kernel prepare(const ConvForward& op) {
-  if (runs_group_products(op)) return prepare_group_products(op);
-  if (runs_winograd(op)) return prepare_winograd(op);
-  if (runs_thin(op) || !multiplies(op.type())) {
-    if (op.type() != DataType::float32) return through_fp32(op);
-    return prepare_thin(op);
-  }
+Kernel by_library(const ConvForward& op) {
   const Geometry g(op.conv, op.type(), op.weight.type);
   const auto primitive = forward_of(op, g);
   const Description wanted = primitive.weights_desc();
@@ -108,15 +67,7 @@ Kernel prepare(const ConvForward& op) {
                                       {DNNL_ARG_DST, op.y, g.y}});
 }
 
-Kernel prepare(const ConvMoments& op) { return in_sequence({prepare(op.conv), prepare(op.sums)}); }
-
-Kernel prepare(const ConvBackwardData& op) {
-  if (is_group_products(op.conv)) return prepare_group_products(op);
-  if (runs_winograd_backward(op)) return prepare_winograd(op);
-  if (sparse_pays(op.conv) || !multiplies(op.type())) {
-    if (op.type() != DataType::float32) return through_fp32(op);
-    return prepare_sparse(op);
-  }
+Kernel by_library(const ConvBackwardData& op) {
   const Geometry g(op.conv, op.type(), op.weight.type);
   const dnnl::convolution_backward_data::primitive_desc primitive(
       engine(), direct, g.x, g.any_weight, g.y, g.strides, g.gaps, g.padding, g.padding,
@@ -127,17 +78,7 @@ Kernel prepare(const ConvBackwardData& op) {
                            {DNNL_ARG_DIFF_SRC, op.dx, g.x}});
 }
 
-Kernel prepare(const ConvBackwardWeights& op) {
-  if (is_group_products(op.conv)) return prepare_group_products(op);
-  if (runs_winograd_backward(op)) return prepare_winograd(op);
-  const bool thin = is_thin(op.conv);
-  const bool sparse = sparse_pays(op.conv);
-  if (thin || sparse || !multiplies(op.type())) {
-    if (op.type() != DataType::float32) return through_fp32(op);
-    // Where both apply, short filters give too little work to each nonzero that has to be found.
-    return thin && (!sparse || op.conv.taps() < 128) ? prepare_thin(op) : prepare_sparse(op);
-  }
-  if (patches_pay(op.conv)) return prepare_patches(op);
+Kernel by_library(const ConvBackwardWeights& op) {
   const Geometry g(op.conv, op.type(), op.dweight.type);
   const dnnl::convolution_backward_weights::primitive_desc primitive(
       engine(), direct, g.x, g.any_dweight, g.y, g.strides, g.gaps, g.padding, g.padding,
@@ -147,5 +88,86 @@ Kernel prepare(const ConvBackwardWeights& op) {
                                       {DNNL_ARG_DIFF_WEIGHTS, op.dweight, g.weight,
                                        primitive.diff_weights_desc(), true}});
 }
+
+Matrix patches(const Convolution& conv, const View& x) {
+  return {x, conv.in_channels, conv.window};
+}
+Index pixels(const Convolution& conv) { return conv.batch * conv.window.output().area(); }
+
+SparseProduct product_of(const ConvForward& op) {
+  const Convolution& conv = op.conv;
+  return {pixels(conv),
+          conv.out_channels,
+          conv.taps(),
+          patches(conv, op.x),
+          Matrix{op.weight, conv.taps()}.turned(),
+          {op.y, conv.out_channels},
+          op.bias,
+          op.residual,
+          op.relu,
+          op.packed};
+}
+
+SparseProduct product_of(const ConvBackwardData& op) {
+  const Convolution& conv = op.conv;
+  return {pixels(conv),
+          conv.taps(),
+          conv.out_channels,
+          {op.dy, conv.out_channels},
+          {op.weight, conv.taps()},
+          patches(conv, op.dx)};
+}
+
+/// The sparser of the two goes first.
+SparseProduct product_of(const ConvBackwardWeights& op) {
+  const Convolution& conv = op.conv;
+  const Matrix x = patches(conv, op.x);
+  const Matrix dy{op.dy, conv.out_channels};
+  const Matrix dweight{op.dweight, conv.taps()};
+  if (conv.x_density < conv.dy_density) {
+    return {conv.taps(), conv.out_channels, pixels(conv), x.turned(), dy, dweight.turned()};
+  }
+  return {conv.out_channels, conv.taps(), pixels(conv), dy.turned(), x, dweight};
+}
+
+template <class AnyOp>
+Kernel by_method(const AnyOp& op) {
+  const Method method = method_for(op);
+  if (method == Method::library && multiplies(op.type())) return by_library(op);
+  if (op.type() != DataType::float32) return through_fp32(op);
+  if (method == Method::group_products) return prepare_group_products(op);
+  if (method == Method::winograd) return prepare_winograd(op);
+  if constexpr (!std::is_same_v<AnyOp, ConvBackwardData>) {
+    if (method == Method::thin) return prepare_thin(op);
+  }
+  return prepare_sparse(product_of(op));
+}
+
+}  // namespace
+
+std::size_t packed_bytes(const ConvForward& op) {
+  const Method method = method_for(op);
+  if (method == Method::winograd) return winograd_packed_bytes(op.conv);
+  if (method == Method::sparse && op.type() == DataType::float32)
+    return packed_bytes(product_of(op));
+  if (method != Method::library || !multiplies(op.type())) return 0;
+  return forward_of(op, {op.conv, op.type(), op.weight.type}).weights_desc().get_size();
+}
+
+Kernel prepare(const PackWeights& op) {
+  const ConvForward& reader = op.reader;
+  if (method_for(reader) == Method::winograd) return prepare_winograd(op);
+  if (method_for(reader) == Method::sparse) return prepare_packing(product_of(reader));
+  const Geometry g(reader.conv, reader.type(), reader.weight.type);
+  const Description packed = forward_of(reader, g).weights_desc();
+  return primitive_kernel(
+      dnnl::reorder::primitive_desc(engine(), g.weight, engine(), packed, attributes()),
+      {{DNNL_ARG_FROM, reader.weight, g.weight}, {DNNL_ARG_TO, reader.packed, packed}});
+}
+
+Kernel prepare(const ConvForward& op) { return by_method(op); }
+Kernel prepare(const ConvBackwardData& op) { return by_method(op); }
+Kernel prepare(const ConvBackwardWeights& op) { return by_method(op); }
+Kernel prepare(const ConvMoments& op) { return in_sequence({prepare(op.conv), prepare(op.sums)}); }
 
 }  // namespace lockstep::cpu

@@ -52,7 +52,6 @@ bool is_group_products(const Convolution& conv) {
 }
 
 Kernel prepare_group_products(const ConvForward& op) {
-  if (op.type() != DataType::float32) return through_fp32(op);
   const Convolution& conv = op.conv;
   const Kernel products = multiply({DNNL_ARG_SRC, op.x, inputs(conv)},
                                    {DNNL_ARG_WEIGHTS, op.weight, transposed(filters(conv))},
@@ -61,14 +60,12 @@ Kernel prepare_group_products(const ConvForward& op) {
 }
 
 Kernel prepare_group_products(const ConvBackwardData& op) {
-  if (op.type() != DataType::float32) return through_fp32(op);
   return multiply({DNNL_ARG_SRC, op.dy, outputs(op.conv)},
                   {DNNL_ARG_WEIGHTS, op.weight, filters(op.conv)},
                   {DNNL_ARG_DST, op.dx, inputs(op.conv)});
 }
 
 Kernel prepare_group_products(const ConvBackwardWeights& op) {
-  if (op.type() != DataType::float32) return through_fp32(op);
   return multiply({DNNL_ARG_SRC, op.dy, transposed(outputs(op.conv))},
                   {DNNL_ARG_WEIGHTS, op.x, inputs(op.conv)},
                   {DNNL_ARG_DST, op.dweight, filters(op.conv)});

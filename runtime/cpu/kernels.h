@@ -14,6 +14,9 @@ Kernel prepare(const ConvBackwardData& op);
 Kernel prepare(const ConvBackwardWeights& op);
 Kernel prepare(const MatMul& op);
 
+// pooled_convolution.cpp
+Kernel prepare(const PooledConvWeights& op);
+
 // map_loops.cpp
 Kernel prepare(const Normalize& op);
 Kernel prepare(const CutPictures& op);

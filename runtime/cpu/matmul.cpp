@@ -1,5 +1,7 @@
 #include "runtime/cpu/kernels.h"
+#include "runtime/cpu/methods.h"
 #include "runtime/cpu/onednn.h"
+#include "runtime/cpu/sparse_product.h"
 
 namespace lockstep::cpu {
 namespace {
@@ -13,6 +15,11 @@ dnnl::memory::desc matrix(DataType type, Index rows, Index columns, bool transpo
 
 Kernel prepare(const MatMul& op) {
   if (!multiplies(op.type())) return through_fp32(op);
+  if (method_for(op) == Method::sparse) {
+    const Matrix a{op.a, op.transpose_a ? op.m : op.k, {}, op.transpose_a};
+    const Matrix b{op.b, op.transpose_b ? op.k : op.n, {}, op.transpose_b};
+    return prepare_sparse({op.m, op.n, op.k, a, b, {op.c, op.n}, op.bias, {}, op.relu});
+  }
   const auto a = matrix(op.a.type, op.m, op.k, op.transpose_a);
   const auto stored_b = matrix(op.b.type, op.k, op.n, op.transpose_b);
   const auto b = matrix(op.type(), op.k, op.n, op.transpose_b);

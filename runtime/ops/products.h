@@ -16,7 +16,8 @@ struct Convolution {
   Window window;
   /// The share of dy that is expected not to be zero. It only guides the choice of algorithm.
   double dy_density = 1;
-  bool tf32 = false;  ///< fp32 operands may be rounded to TF32.
+  bool tf32 = false;     ///< fp32 operands may be rounded to TF32.
+  double x_density = 1;  ///< As `dy_density`, of x.
 
   /// The size of one filter.
   Index taps() const { return window.kernel().area() * (in_channels / groups); }
@@ -75,6 +76,18 @@ struct ConvBackwardWeights {
   Access access() const { return {{x, dy}, {dweight}}; }
   std::vector<View*> operands() { return {&x, &dy, &dweight}; }
   DataType type() const { return x.type; }
+};
+
+/// A ConvBackwardWeights whose dy is what a PoolBackward of max pooling makes of this one. Only a
+/// CPU has it, and only for a plain convolution.
+struct PooledConvWeights {
+  static constexpr std::string_view name = "pooled_conv_weights";
+  Convolution conv;
+  Pooling pool;
+  View x, dy, cells, dweight;
+
+  Access access() const { return {{x, dy, cells}, {dweight}}; }
+  std::vector<View*> operands() { return {&x, &dy, &dweight}; }
 };
 
 /// c[m, n] = a[m, k] b[k, n] + bias[n], row-major. A transposed operand is stored the other way.

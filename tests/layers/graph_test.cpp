@@ -13,13 +13,6 @@ using testing::HasSubstr;
 
 Graph graph_of(const std::string& layers) { return {{3, {8, 8}}, {parse_yaml(layers, "m.yaml")}}; }
 
-template <class Kind>
-Index count_ops(const Network& network) {
-  return std::ranges::count_if(network.program.instructions, [](const Instruction& instruction) {
-    return std::holds_alternative<Kind>(instruction.op);
-  });
-}
-
 TEST(Graph, RefusesWhatDoesNotFit) {
   const std::vector<std::pair<std::string, std::string>> faults{
       {"[{name: c, type: conv, channels: 2, kernal: 5}]",

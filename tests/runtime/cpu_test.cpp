@@ -27,11 +27,37 @@ TEST(Cpu, EveryInstructionSetMatchesTheReference) {
   int threads = 0;
   for_each_instruction_set([&] {
     const auto backend = make_cpu_backend(threads++ % 2 == 0 ? 1 : 3);
-    for (const std::string& family : op_families()) {
+    for (const std::string& family : op_families(true)) {
       SCOPED_TRACE(family);
       if (!family.ends_with("tf32")) expect_family_matches_reference(family, *backend);
     }
   });
+}
+
+TEST(Cpu, GradientsTakenFromPoolingAreThePlainOnes) {
+  const auto backend = make_cpu_backend(2);
+  for (const char* middle : {"{type: max_pool, kernel: 2}",
+                             "{type: relu}, {type: max_pool, kernel: 3, stride: 2, padding: 1}",
+                             "{type: max_pool, kernel: 2}, {type: relu}"}) {
+    SCOPED_TRACE(middle);
+    const std::string layers = std::string("[{type: conv, channels: 7, kernel: 3}, ") + middle +
+                               ", {type: linear, units: 5}]";
+    const auto gradients = [&](const Optimizations& optimize) {
+      const SampleNetwork sample({3, {14, 12}}, layers,
+                                 {.batch = 4, .goal = Goal::gradients, .optimize = optimize});
+      const Network& network = sample.network;
+      EXPECT_EQ(count_ops<PooledConvWeights>(network), optimize.pooled_stem ? 1 : 0);
+      EXPECT_EQ(count_ops<PoolBackward>(network), optimize.pooled_stem ? 0 : 1);
+      Executor executor(make_plan(network.program, *backend), *backend);
+      executor.write(network.weights, sample.weights.data());
+      executor.write(network.input, sample.input(0).data());
+      executor.run();
+      return read_floats(executor, network.gradients);
+    };
+    const std::vector<float> plain = gradients(Optimizations::none());
+    expect_close(gradients(Optimizations::for_cpu()),
+                 std::vector<double>(plain.begin(), plain.end()));
+  }
 }
 
 TEST(Cpu, UpdatesGiveTheSameBitsOnEveryInstructionSet) {

@@ -33,6 +33,13 @@ class Maker {
     return tf32() ? rounded(values, DataType::float16) : rounded(values, type());
   }
 
+  /// With zeros for all but about `density` of them.
+  std::vector<float> draw_sparse(Index count, double density) {
+    std::vector<float> values = draw(count);
+    for (float& value : values) value = std::abs(value) <= density ? value : 0;
+    return values;
+  }
+
   template <class T>
   View given(const std::vector<T>& items, DataType type = DataType::float32) {
     return case_.program.constant(items, type);

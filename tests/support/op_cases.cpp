@@ -36,6 +36,7 @@ struct ConvShape {
   Sliding sliding;
   int groups = 1;
   double density = 1;
+  double x_density = 1;
 };
 
 std::vector<ConvShape> conv_shapes() {
@@ -56,6 +57,14 @@ std::vector<ConvShape> conv_shapes() {
       {2, {36, {11, 12}}, 42, {{3, 3}, {1, 1}, {1, 1}}, 2},
       {3, {144, {9, 7}}, 100, {{3, 3}, {2, 2}, {1, 1}}},
       {3, {16, {31, 29}}, 18, {{2, 3}, {1, 1}, {1, 2}, {2, 1}}},
+      // An input with zeros: several blocks of rows and of depth, strides, and ragged panels.
+      {3, {70, {13, 11}}, 101, {{1, 1}}, 1, 1, 0.5},
+      {2, {530, {5, 4}}, 200, {{1, 1}}, 1, 1, 0.5},
+      {4, {67, {15, 14}}, 99, {{3, 3}, {2, 2}, {1, 1}}, 1, 1, 0.5},
+      {9, {24, {17, 16}}, 97, {{1, 1}, {2, 2}}, 1, 1, 0.2},
+      {3, {5, {12, 11}}, 130, {{3, 2}, {1, 1}, {4, 3}, {2, 3}}, 1, 1, 0.5},
+      {4, {33, {9, 10}}, 530, {{2, 2}, {1, 1}, {1, 0}, {1, 2}}, 1, 0.25},
+      {4, {100, {6, 5}}, 37, {{1, 1}}, 1, 0.25},
       {5, {6 * 37, {1, 1}}, 6 * 19, {{1, 1}}, 6},  // As a local layer.
       {1, {4, {1, 1}}, 4, {{1, 1}}, 4},
       {33, {18, {1, 1}}, 2, {{1, 1}}, 2},
@@ -83,7 +92,8 @@ void conv_cases(Cases& cases, const std::string& pass) {
                            shape.groups,
                            shape.sliding.over(shape.input),
                            shape.density,
-                           cases.precision == Precision::tf32};
+                           cases.precision == Precision::tf32,
+                           shape.x_density};
     const Index x = conv.batch * shape.input.size();
     const Index weight = conv.out_channels * conv.taps();
     const Index y = conv.batch * conv.window.output().area() * conv.out_channels;
@@ -92,13 +102,15 @@ void conv_cases(Cases& cases, const std::string& pass) {
                                   describe(shape.batch, shape.input, shape.sliding), shape.filters,
                                   shape.groups, shape.density));
     // The density is only a hint, so some cases belie it.
-    std::vector<float> dy = make.draw(y);
-    for (float& value : dy) value = std::abs(value) < shape.density || number % 4 == 0 ? value : 0;
+    const std::vector<float> dy = make.draw_sparse(y, number % 4 == 0 ? 1 : shape.density);
+    const auto inputs = [&] {
+      return make.activations(make.draw_sparse(x, number % 4 == 0 ? 1 : shape.x_density));
+    };
     // On a GPU the bias follows a rounding to 16 bits. A lone output can cancel to less than that
     // error, and then has no larger one beside it to be measured by.
     const bool bare = number % 3 == 2 || (y == 1 && make.type() != DataType::float32);
     if (pass == "forward") {
-      make.add(ConvForward{conv, number % 2 == 1, make.random_activations(x), make.random(weight),
+      make.add(ConvForward{conv, number % 2 == 1, inputs(), make.random(weight),
                            bare ? View{} : make.random(conv.out_channels),
                            make.output_activations(y),
                            number % 5 == 3 ? make.random_activations(y) : View{}});
@@ -106,27 +118,28 @@ void conv_cases(Cases& cases, const std::string& pass) {
       make.add(ConvBackwardData{conv, make.activations(dy), make.random(weight),
                                 make.output_activations(x)});
     } else {
-      make.add(ConvBackwardWeights{conv, make.random_activations(x), make.activations(dy),
-                                   make.output_gradient(weight)});
+      make.add(
+          ConvBackwardWeights{conv, inputs(), make.activations(dy), make.output_gradient(weight)});
     }
   }
 }
 
 void matmul_cases(Cases& cases) {
-  const std::vector<std::array<Index, 3>> sizes{{1, 1, 1},     {1, 10, 37},    {33, 1, 5},
-                                                {7, 129, 1},   {64, 500, 800}, {21, 10, 500},
-                                                {128, 64, 256}};
+  const std::vector<std::array<Index, 3>> sizes{{1, 1, 1},      {1, 10, 37},    {33, 1, 5},
+                                                {7, 129, 1},    {64, 500, 800}, {21, 10, 500},
+                                                {128, 64, 256}, {261, 203, 67}, {19, 9, 1100}};
   for (const auto& [m, n, k] : sizes) {
     // As a linear layer uses it: forward with each epilogue, then the two backward products.
     for (int form = 0; form < 6; ++form) {
       const bool forward = form < 4;
       Maker make(cases, fmt::format("{}x{}x{}, form {}", m, n, k, form));
       const bool weights = form == 4;
-      make.add(MatMul{
-          m, n, k, weights, forward, forward && form % 2 == 1, make.random_activations(m * k),
-          weights ? make.random_activations(k * n) : make.random(k * n),
-          form < 2 ? make.random(n) : View{},
-          weights ? make.output_gradient(m * n) : make.output_activations(m * n), make.tf32()});
+      make.add(MatMul{m, n, k, weights, forward, forward && form % 2 == 1,
+                      make.activations(make.draw_sparse(m * k, (form + m) % 3 == 0 ? 1 : 0.6)),
+                      weights ? make.random_activations(k * n) : make.random(k * n),
+                      form < 2 ? make.random(n) : View{},
+                      weights ? make.output_gradient(m * n) : make.output_activations(m * n),
+                      make.tf32()});
     }
   }
 }
@@ -158,6 +171,32 @@ void pool_cases(Cases& cases, Pooling::Kind kind) {
     make.add(PoolForward{pool, given, make.output_activations(outputs), {}});
     make.add(PoolBackward{pool, make.random_activations(outputs), cells,
                           make.output_activations(std::ssize(x))});
+  }
+}
+
+void pooled_conv_cases(Cases& cases) {
+  Random random(8);
+  for (int i = 0; i < 16; ++i) {
+    const Shape input{between(random, 1, i % 2 == 0 ? 4 : 15), extent_between(random, 14, 40)};
+    const Sliding sliding{extent_between(random, 1, 6), extent_between(random, 1, 2),
+                          extent_between(random, 0, 2)};
+    const Convolution conv{between(random, 1, 5), input.channels, between(random, 1, 70), 1,
+                           sliding.over(input)};
+    Sliding pooling{extent_between(random, 2, 4), extent_between(random, 1, 3),
+                    extent_between(random, 0, 1)};
+    pooling.ceil_mode = i % 3 == 0;
+    const Shape middle{conv.out_channels, conv.window.output()};
+    const Pooling pool{Pooling::Kind::max, conv.batch, conv.out_channels, pooling.over(middle)};
+    const Index outputs = pool.batch * pool.window.output().area() * pool.channels;
+
+    Maker make(cases, fmt::format("{}, then {}", describe(conv.batch, input, sliding),
+                                  describe(conv.batch, middle, pooling)));
+    const View cells = make.given(std::vector<WindowCell>(outputs));
+    make.add(PoolForward{pool, make.random_activations(conv.batch * middle.size()),
+                         make.output_activations(outputs), cells});
+    make.add(PooledConvWeights{conv, pool, make.random_activations(conv.batch * input.size()),
+                               make.random_activations(outputs), cells,
+                               make.output_gradient(conv.out_channels * conv.taps())});
   }
 }
 
@@ -243,7 +282,7 @@ struct Family {
   Precision precision;
 };
 
-std::map<std::string, Family> families() {
+std::map<std::string, Family> families(bool on_cpu) {
   std::map<std::string, Family> all;
   const auto add = [&](const std::string& name, const std::vector<Precision>& precisions,
                        const std::function<void(Cases&)>& make) {
@@ -267,6 +306,7 @@ std::map<std::string, Family> families() {
   add("matmul", products, matmul_cases);
   add("max_pool", types, [](Cases& cases) { pool_cases(cases, Pooling::Kind::max); });
   add("normalize", types, normalize_cases);
+  if (on_cpu) add("pooled_conv", types, pooled_conv_cases);
   add("response_norm", types, response_norm_cases);
   add("softmax", types, softmax_cases);
   add("unfold", types, unfold_cases);
@@ -276,14 +316,14 @@ std::map<std::string, Family> families() {
 
 }  // namespace
 
-std::vector<std::string> op_families() {
+std::vector<std::string> op_families(bool on_cpu) {
   std::vector<std::string> names;
-  for (const auto& family : families()) names.push_back(family.first);
+  for (const auto& family : families(on_cpu)) names.push_back(family.first);
   return names;
 }
 
 std::vector<OpCase> op_cases(const std::string& family) {
-  const Family found = families().at(family);
+  const Family found = families(true).at(family);
   Cases cases{found.precision};
   found.make(cases);
   return cases.all;

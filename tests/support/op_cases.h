@@ -23,8 +23,9 @@ struct OpCase {
   std::vector<Output> outputs{};
 };
 
-/// A name such as "matmul_bf16" is a family in another precision than fp32.
-std::vector<std::string> op_families();
+/// A name such as "matmul_bf16" is a family in another precision than fp32. With `on_cpu`, also
+/// those of the ops that only a CPU has.
+std::vector<std::string> op_families(bool on_cpu = false);
 std::vector<OpCase> op_cases(const std::string& family);
 
 }  // namespace lockstep::test

@@ -147,6 +147,21 @@ void Reference::apply(const ConvBackwardWeights& op) {
   for_each_product(op.conv, [&](Index i, Index w, Index o) { dweight[w] += x[i] * dy[o]; });
 }
 
+void Reference::apply(const PooledConvWeights& op) {
+  const Index channels = op.pool.channels;
+  std::vector<double> dy(op.pool.batch * op.pool.window.input().area() * channels);
+  for_each_tap(op.pool.batch, op.pool.window, [&](const Tap& tap) {
+    for (Index c = 0; c < channels; ++c) {
+      const Index out = tap.output * channels + c;
+      if (std::cmp_equal(raw<WindowCell>(op.cells)[out], tap.cell))
+        dy[tap.input * channels + c] += values(op.dy)[out];
+    }
+  });
+  const auto x = values(op.x);
+  const auto dweight = zeroed(op.dweight);
+  for_each_product(op.conv, [&](Index i, Index w, Index o) { dweight[w] += x[i] * dy[o]; });
+}
+
 void Reference::apply(const MatMul& op) {
   const auto a = values(op.a);
   const auto b = values(op.b);

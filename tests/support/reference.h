@@ -46,6 +46,7 @@ class Reference {
   void apply(const ConvForward& op);
   void apply(const ConvBackwardData& op);
   void apply(const ConvBackwardWeights& op);
+  void apply(const PooledConvWeights& op);
   void apply(const MatMul& op);
   void apply(const ColumnSum& op);
   void apply(const PoolForward& op);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -32,6 +33,13 @@ struct SampleNetwork {
   Network network;
   Arena weights;
 };
+
+template <class Kind>
+Index count_ops(const Network& network) {
+  return std::ranges::count_if(network.program.instructions, [](const Instruction& instruction) {
+    return std::holds_alternative<Kind>(instruction.op);
+  });
+}
 
 std::vector<float> read_floats(Executor& executor, const View& view);
 
