@@ -78,6 +78,8 @@ class Backend {
   virtual Alternatives alternatives(const Op& /*op*/, Lane /*lane*/) { return {}; }
   /// The size of the form that it would rather have unchanging weights in, or 0.
   virtual std::size_t packed_bytes(const ConvForward& /*op*/) { return 0; }
+  /// A program whose buffers fit in so much runs faster if none shares its memory.
+  virtual std::size_t unshared_bytes() const { return 0; }
 
   /// Gives a cheaper way to queue again what `step` queues, which starts and ends on `lane`. With
   /// `warm_up` it may run `step` once; that is needed unless all of its kernels have run before.

@@ -21,7 +21,7 @@ Plan make_plan(Program program, Backend& backend, Tuner* tuner) {
     }
     workspaces.push_back(plan.kernels.back().workspace_bytes);
   }
-  plan.memory = plan_memory(program, workspaces);
+  plan.memory = plan_memory(program, workspaces, backend.unshared_bytes());
   plan.waits = derive_waits(program, plan.memory);
   plan.program = std::move(program);
   return plan;

@@ -92,11 +92,10 @@ Kernel by_library(const ConvBackwardWeights& op) {
 Matrix patches(const Convolution& conv, const View& x) {
   return {x, conv.in_channels, conv.window};
 }
-Index pixels(const Convolution& conv) { return conv.batch * conv.window.output().area(); }
 
 SparseProduct product_of(const ConvForward& op) {
   const Convolution& conv = op.conv;
-  return {pixels(conv),
+  return {conv.pixels(),
           conv.out_channels,
           conv.taps(),
           patches(conv, op.x),
@@ -110,7 +109,7 @@ SparseProduct product_of(const ConvForward& op) {
 
 SparseProduct product_of(const ConvBackwardData& op) {
   const Convolution& conv = op.conv;
-  return {pixels(conv),
+  return {conv.pixels(),
           conv.taps(),
           conv.out_channels,
           {op.dy, conv.out_channels},
@@ -125,9 +124,9 @@ SparseProduct product_of(const ConvBackwardWeights& op) {
   const Matrix dy{op.dy, conv.out_channels};
   const Matrix dweight{op.dweight, conv.taps()};
   if (conv.x_density < conv.dy_density) {
-    return {conv.taps(), conv.out_channels, pixels(conv), x.turned(), dy, dweight.turned()};
+    return {conv.taps(), conv.out_channels, conv.pixels(), x.turned(), dy, dweight.turned()};
   }
-  return {conv.out_channels, conv.taps(), pixels(conv), dy.turned(), x, dweight};
+  return {conv.out_channels, conv.taps(), conv.pixels(), dy.turned(), x, dweight};
 }
 
 template <class AnyOp>

@@ -131,6 +131,10 @@ class CpuBackend final : public Backend {
 
   std::size_t packed_bytes(const ConvForward& op) override { return cpu::packed_bytes(op); }
 
+  /// Memory that changes hands must move between the cores' caches, which costs more than its
+  /// reuse gains while all of it fits the last of them.
+  std::size_t unshared_bytes() const override { return threads_ > 1 ? 24 << 20 : 0; }
+
   Launch capture(Launch step, Lane /*lane*/, bool /*warm_up*/) override { return step; }
 
   double time(const Launch& work, Lane /*lane*/) override {

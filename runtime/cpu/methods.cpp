@@ -2,6 +2,10 @@
 
 #include <omp.h>
 
+#include <algorithm>
+#include <cmath>
+#include <type_traits>
+
 #include "runtime/cpu/group_products.h"
 #include "runtime/cpu/onednn.h"
 #include "runtime/cpu/thin_convolution.h"
@@ -10,69 +14,63 @@
 namespace lockstep::cpu {
 namespace {
 
-/// Whether skipping zeros beats the library, which is twice as fast in 16 bits. Each nonzero must
-/// meet a long row, and each packed value of the other factor many nonzeros.
-bool skipping_pays(DataType type, double density, Index rows, Index columns) {
-  return density <= (type == DataType::float32 ? 0.6 : 0.3) && rows >= 16 &&
-         columns >= (has_avx512() ? 96 : 48);
+// Costs are shares of the time of a dense product by oneDNN.
+
+/// Each nonzero must meet a long row, and each packed value of the other factor many nonzeros.
+double sparse_cost(const Convolution& conv, DataType type, double density, Index rows,
+                   Index columns) {
+  if (conv.groups > 1 || rows < 16 || columns < (has_avx512() ? 96 : 48)) return HUGE_VAL;
+  const double cost = 0.15 + 1.2 * density;
+  // The library is twice as fast with instructions for 16 bits.
+  return type != DataType::float32 && multiplies(type) ? 2 * cost : cost;
 }
 
 template <class AnyOp>
-bool runs_winograd(const AnyOp& op) {
-  return op.type() == DataType::float32 && winograd_pays(op.conv);
+Method cheapest(const AnyOp& op, double sparse) {
+  const double winograd = op.type() == DataType::float32
+                              ? winograd_cost(op.conv, std::is_same_v<AnyOp, ConvBackwardData>)
+                              : HUGE_VAL;
+  if (std::min(sparse, winograd) >= 1) return Method::library;
+  return sparse < winograd ? Method::sparse : Method::winograd;
 }
-
-/// Winograd's method gains about as much as a density of a third, less where channels are few.
-template <class AnyOp>
-bool runs_winograd_backward(const AnyOp& op) {
-  return runs_winograd(op) && op.conv.dy_density > (op.conv.in_channels < 32 ? 0.3 : 0.15);
-}
-
-Index pixels_of(const Convolution& conv) { return conv.batch * conv.window.output().area(); }
 
 }  // namespace
 
 Method method_for(const ConvForward& op) {
   const Convolution& conv = op.conv;
   if (is_group_products(conv) && !op.residual) return Method::group_products;
-  if (runs_winograd(op)) return Method::winograd;
   if (is_thin(conv) && !op.residual) return Method::thin;
-  const bool skips = skipping_pays(op.type(), conv.x_density, pixels_of(conv), conv.out_channels);
-  return conv.groups == 1 && skips ? Method::sparse : Method::library;
+  return cheapest(op,
+                  sparse_cost(conv, op.type(), conv.x_density, conv.pixels(), conv.out_channels));
 }
 
 Method method_for(const ConvBackwardData& op) {
   const Convolution& conv = op.conv;
   if (is_group_products(conv)) return Method::group_products;
   // Threads share whole samples.
-  const bool skips = conv.groups == 1 && conv.batch >= omp_get_max_threads() &&
-                     skipping_pays(op.type(), conv.dy_density, pixels_of(conv), conv.taps());
-  if (skips ? runs_winograd_backward(op) : runs_winograd(op)) return Method::winograd;
-  return skips ? Method::sparse : Method::library;
+  if (conv.batch < omp_get_max_threads()) return cheapest(op, HUGE_VAL);
+  return cheapest(op, sparse_cost(conv, op.type(), conv.dy_density, conv.pixels(), conv.taps()));
 }
 
 Method method_for(const ConvBackwardWeights& op) {
   const Convolution& conv = op.conv;
   if (is_group_products(conv)) return Method::group_products;
-  const bool skips =
-      conv.groups == 1 &&
-      (conv.x_density < conv.dy_density
-           ? skipping_pays(op.type(), conv.x_density, conv.taps(), conv.out_channels)
-           : skipping_pays(op.type(), conv.dy_density, conv.out_channels, conv.taps()));
-  if (skips ? runs_winograd_backward(op) : runs_winograd(op)) return Method::winograd;
+  const Method method = cheapest(
+      op, conv.x_density < conv.dy_density
+              ? sparse_cost(conv, op.type(), conv.x_density, conv.taps(), conv.out_channels)
+              : sparse_cost(conv, op.type(), conv.dy_density, conv.out_channels, conv.taps()));
   // Short filters give too little work to each nonzero that has to be found.
-  if (is_thin(conv) && (!skips || conv.taps() < 128)) return Method::thin;
+  if (is_thin(conv) && (method != Method::sparse || conv.taps() < 128)) return Method::thin;
   // Below AVX-512, oneDNN reaches little more than half of its usual rate at this pass.
   const bool library_is_slow =
       !has_avx512() && conv.groups == 1 && std::min(conv.in_channels, conv.out_channels) >= 16;
-  return skips || library_is_slow ? Method::sparse : Method::library;
+  return method == Method::library && library_is_slow ? Method::sparse : method;
 }
 
 Method method_for(const MatMul& op) {
-  if (getenv("NOSP")) return Method::library;
   // Whether a has zeros depends on the data, and without any this is as fast as the library.
-  return op.type() == DataType::float32 && op.m >= 8 && op.n >= 8 ? Method::sparse
-                                                                  : Method::library;
+  return op.type() == DataType::float32 && op.m >= 8 && op.n >= 16 && op.k >= 8 ? Method::sparse
+                                                                                : Method::library;
 }
 
 }  // namespace lockstep::cpu

@@ -92,7 +92,10 @@ struct SparsePlan {
     const auto depth = static_cast<double>(std::min(k, divide_up(slices(), deep) * slice));
     const double narrow = 8;  // Fewer sums than this wait for each other.
     return rows * depth * (std::max(width, narrow) / 3 + 0.5) + 4 * depth * width +
-           (deep > 1 ? 8 : 2) * rows * width;
+           (deep > 1     ? 8
+            : across > 1 ? 5
+                         : 2) *
+               rows * width;
   }
 };
 

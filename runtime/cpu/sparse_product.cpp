@@ -5,6 +5,7 @@
 #include <array>
 #include <bit>
 
+#include "runtime/cpu/lookahead.h"
 #include "runtime/cpu/sparse_plan.h"
 #include "runtime/cpu/split.h"
 
@@ -53,29 +54,21 @@ Slice pack_slice(const SparseProduct& product, const Addresses& at, Range rows, 
           8 * count > 7 * rows.size() * depths.size()};
 }
 
-/// Each panel's rows lie together, at its first column times the depth.
-void pack_panels(const SparseProduct& product, const SparsePlan& plan, const Addresses& at,
-                 Range panels, Range depths, float* out) {
-  // A few rows at a time, which the prefetcher can follow.
-  const Index most = product.b.transposed ? depths.size() : 32;
-  for_each_part(depths, most, false, [&](Range some) HWY_ATTR {
-    float* to = out;
-    for (Index panel = panels.begin; panel < panels.end; ++panel) {
-      const Index width = plan.padded_columns(panel).size();
-      const Block block{to + (some.begin - depths.begin) * width, width};
-      for (Index i = 0; plan.columns(panel).size() < width && i < some.size(); ++i) {
-        hn::Store(hn::Zero(floats), floats, block.row(i + 1) - lanes);
-      }
-      pack(product.b, at.of(product.b.view), some, plan.columns(panel), block, nullptr);
-      to += depths.size() * width;
-    }
-  });
+/// A slice of the depth of one panel of b, whose rows then lie together.
+void pack_panel(const SparseProduct& product, const SparsePlan& plan, const Addresses& at,
+                Index panel, Range depths, float* out) {
+  const Block block{out, plan.padded_columns(panel).size()};
+  for (Index i = 0; plan.columns(panel).size() < block.step && i < depths.size(); ++i) {
+    hn::Store(hn::Zero(floats), floats, block.row(i + 1) - lanes);
+  }
+  pack(product.b, at.of(product.b.view), depths, plan.columns(panel), block, nullptr);
 }
 
 template <int width>
-void multiply_nonzeros(const Slice& a, const float* b, bool adds, float* c) {
+void multiply_nonzeros(const Slice& a, const float* b, bool adds, float* c, Lookahead& ahead) {
   const float* values = a.values;
   for (Index row = 0; row < a.rows; ++row, values += slice, c += width * lanes) {
+    ahead.turn();
     std::array<Vector, width> sums;
     for (Vector& sum : sums) sum = hn::Zero(floats);
     for (Nonzeros left = a.nonzeros[row]; left != 0; left &= left - 1) {
@@ -100,13 +93,23 @@ constexpr auto by_width(std::integer_sequence<int, widths...> /*all*/) {
 }
 
 /// c (+)= a b, where the rows of b and of c have `width` floats.
-HWY_NOINLINE void multiply_slice(const Slice& a, const float* b, Index width, bool adds, float* c) {
+HWY_NOINLINE void multiply_slice(const Slice& a, const float* b, Index width, bool adds, float* c,
+                                 Lookahead& ahead) {
   static constexpr auto sparse = by_width(std::make_integer_sequence<int, most_vectors>());
-  if (!a.dense && width > 2 * lanes) return sparse[width / lanes - 1](a, b, adds, c);
-  multiply({a.rows, width, 1, a.depth, slice, {a.values, 0, 1}, {b, 0, width}},
-           [=](Index row, auto chunk, Vector sum) HWY_ATTR {
-             chunk.store(adds ? chunk.load(c + row * width) + sum : sum, c + row * width);
-           });
+  if (!a.dense && width > 2 * lanes) return sparse[width / lanes - 1](a, b, adds, c, ahead);
+  for_each_part({0, a.rows}, tallest, true, [&](Range rows) HWY_ATTR {
+    for (Index i = 0; i < rows.size(); ++i) ahead.turn();
+    multiply({rows.size(),
+              width,
+              1,
+              a.depth,
+              slice,
+              {a.values + rows.begin * slice, 0, 1},
+              {b, 0, width}},
+             [=, to = c + rows.begin * width](Index row, auto chunk, Vector sum) HWY_ATTR {
+               chunk.store(adds ? chunk.load(to + row * width) + sum : sum, to + row * width);
+             });
+  });
 }
 
 /// Where a tile goes, and which of the blocks of the depth it comes from.
@@ -145,38 +148,98 @@ void store_tile(const SparseProduct& product, const Addresses& at, Place place, 
   }
 }
 
+/// One thread's part of a product.
+struct Worker {
+  void run() {
+    if (!product.c.plain()) {
+      const Index sample = product.c.window.input().area() * product.c.channels;
+      std::fill_n(c + own.rows.begin / plan.row_unit * sample,
+                  own.rows.size() / plan.row_unit * sample, 0.0F);
+    }
+    for_each_part(own.depths, SparsePlan::block_depth, false, [&](Range depths) HWY_ATTR {
+      for_each_part(own.rows, SparsePlan::block_rows, true, [&](Range rows) HWY_ATTR {
+        for (Index i = 0; i * slice < depths.size(); ++i) {
+          slices[i] = pack_slice(product, at, rows, slice_of(depths, i), i, scratch);
+        }
+        for (Index panel = own.panels.begin; panel < own.panels.end; ++panel) {
+          make_tile(rows, depths, panel);
+        }
+      });
+    });
+  }
+
+  static Range slice_of(Range depths, Index i) {
+    return {depths.begin + i * slice, std::min(depths.end, depths.begin + (i + 1) * slice)};
+  }
+
+  bool packs_b(Range rows) const { return !product.packed && rows.begin == own.rows.begin; }
+
+  float* b_at(Range depths, Index panel, Index i) const {
+    const Range columns = plan.padded_columns(panel);
+    const Index within = i * slice * columns.size();
+    if (product.packed) {
+      return at.of(product.packed) + columns.begin * plan.k + depths.begin * columns.size() +
+             within;
+    }
+    // What is used only once can stay in the L1 cache.
+    if (own.rows.size() <= SparsePlan::block_rows) return scratch.b;
+    return scratch.b +
+           (columns.begin - plan.padded_columns(own.panels.begin).begin) * depths.size() + within;
+  }
+
+  /// What the work after slice `i` of a tile will read or write.
+  Lookahead after(Range rows, Range depths, Index panel, Index i) const {
+    Lookahead ahead(rows.size());
+    const bool ends = slice_of(depths, i).end == depths.end;
+    if (const Index next = ends ? panel + 1 : panel; next < own.panels.end) {
+      const Index j = ends ? 0 : i + 1;
+      const Range columns = plan.columns(next);
+      if (packs_b(rows)) {
+        ahead.add(product.b, at.of(product.b.view), slice_of(depths, j), columns);
+      } else if (product.packed) {
+        const Index width = plan.padded_columns(next).size();
+        ahead.add(b_at(depths, next, j), width, slice_of(depths, j).size(), width);
+      }
+    }
+    if (ends) {
+      ahead.add(product.c, c, rows, plan.columns(panel));
+      ahead.add(product.c, at.of(product.residual), rows, plan.columns(panel));
+    }
+    if (panel + 1 == own.panels.end) {
+      const bool deeper = rows.end == own.rows.end;
+      const Index first = deeper ? own.rows.begin : rows.end;
+      ahead.add(product.a, at.of(product.a.view),
+                {first, std::min(own.rows.end, first + rows.size())},
+                slice_of(deeper ? Range{depths.end, own.depths.end} : depths, i));
+    }
+    return ahead;
+  }
+
+  void make_tile(Range rows, Range depths, Index panel) const {
+    const Index width = plan.padded_columns(panel).size();
+    for (Index i = 0; i * slice < depths.size(); ++i) {
+      float* b = b_at(depths, panel, i);
+      if (packs_b(rows)) pack_panel(product, plan, at, panel, slice_of(depths, i), b);
+      Lookahead ahead = after(rows, depths, panel, i);
+      multiply_slice(slices[i], b, width, i > 0, scratch.tile, ahead);
+    }
+    const Place place{rows, plan.columns(panel), depths.begin == own.depths.begin,
+                      depths.end == own.depths.end};
+    store_tile(product, at, place, {scratch.tile, width}, scratch.spare, c);
+  }
+
+  const SparseProduct& product;
+  const SparsePlan& plan;
+  const Addresses& at;
+  SparseShare own;
+  SparseScratch scratch;
+  float* c;
+  std::array<Slice, SparseScratch::most_slices> slices{};
+};
+
 void product_loop(const SparseProduct& product, const SparsePlan& plan, const Addresses& at,
                   const SparseShare& own, const SparseScratch& scratch, float* c) {
-  if (!product.c.plain()) {
-    const Index sample = product.c.window.input().area() * product.c.channels;
-    std::fill_n(c + own.rows.begin / plan.row_unit * sample,
-                own.rows.size() / plan.row_unit * sample, 0.0F);
-  }
-  const Index first_column = plan.padded_columns(own.panels.begin).begin;
-  for_each_part(own.depths, SparsePlan::block_depth, false, [&](Range depths) HWY_ATTR {
-    if (!product.packed) pack_panels(product, plan, at, own.panels, depths, scratch.b);
-    for_each_part(own.rows, SparsePlan::block_rows, true, [&](Range rows) HWY_ATTR {
-      std::array<Slice, SparseScratch::most_slices> slices{};
-      Index count = 0;
-      for_each_part(depths, slice, false, [&](Range some) HWY_ATTR {
-        slices[count] = pack_slice(product, at, rows, some, count, scratch);
-        ++count;
-      });
-      for (Index panel = own.panels.begin; panel < own.panels.end; ++panel) {
-        const Range columns = plan.padded_columns(panel);
-        const Index width = columns.size();
-        const float* b = product.packed
-                             ? at.of(product.packed) + columns.begin * plan.k + depths.begin * width
-                             : scratch.b + (columns.begin - first_column) * depths.size();
-        for (Index i = 0; i < count; ++i) {
-          multiply_slice(slices[i], b + i * slice * width, width, i > 0, scratch.tile);
-        }
-        const Place place{rows, plan.columns(panel), depths.begin == own.depths.begin,
-                          depths.end == own.depths.end};
-        store_tile(product, at, place, {scratch.tile, width}, scratch.spare, c);
-      }
-    });
-  });
+  Worker{product, plan, at, own, scratch, c}.run();
 }
 
 }  // namespace
@@ -187,7 +250,7 @@ HWY_AFTER_NAMESPACE();
 namespace lockstep::cpu {
 
 HWY_EXPORT(plan_of);
-HWY_EXPORT(pack_panels);
+HWY_EXPORT(pack_panel);
 HWY_EXPORT(product_loop);
 
 Kernel prepare_sparse(const SparseProduct& product) {
@@ -212,9 +275,9 @@ std::size_t packed_bytes(const SparseProduct& product) {
 
 Kernel prepare_packing(const SparseProduct& product) {
   const SparsePlan plan = HWY_DYNAMIC_DISPATCH(plan_of)(product);
-  return on_threads(0, [=, pack = HWY_DYNAMIC_POINTER(pack_panels)](const Addresses& at) {
+  return on_threads(0, [=, pack = HWY_DYNAMIC_POINTER(pack_panel)](const Addresses& at) {
     run_parts(static_cast<int>(plan.panels), [&](int panel) {
-      pack(product, plan, at, {panel, panel + 1}, {0, plan.k},
+      pack(product, plan, at, panel, {0, plan.k},
            at.of(product.packed) + plan.padded_columns(panel).begin * plan.k);
     });
   });

@@ -1,7 +1,9 @@
 // A thread takes a block of tiles through all three stages while they are in cache: it transforms
-// the inputs, multiplies a matrix for each of the 36 points, and transforms the results back. The
+// the inputs, multiplies a matrix for each point, and transforms the results back. The
 // channels run along the vectors.
 #include "runtime/cpu/winograd.h"
+
+#include <cmath>
 
 #include "runtime/cpu/winograd_plan.h"
 
@@ -22,11 +24,15 @@ using winograd::Evaluate;
 using winograd::Spread;
 using winograd::transform;
 
+constexpr int side = Tiles::side;
+template <int kernel>
+constexpr int span_of = side + kernel - 1;
+
 /// Where a tile lies in an NHWC array.
 struct Patch {
   Patch(const Tiles& tiles, Index tile, Extent picture, Extent padding, Index group_channels)
-      : top(tile / tiles.across() % tiles.down() * tiles.side() - padding.height),
-        left(tile % tiles.across() * tiles.side() - padding.width),
+      : top(tile / tiles.across() % tiles.down() * side - padding.height),
+        left(tile % tiles.across() * side - padding.width),
         extent(picture),
         channels(tiles.groups * group_channels),
         corner(
@@ -60,7 +66,7 @@ HWY_INLINE void transform_tile(const float* array, const Patch patch, Index chan
                                                     : hn::Zero(floats);
           },
           [=](int row, int column, Vector value)
-              HWY_ATTR { hn::Store(value, floats, to + (row * 6 + column) * apart); });
+              HWY_ATTR { hn::Store(value, floats, to + (row * Transform::to + column) * apart); });
     });
   };
   if (patch.has(0, 0) && patch.has(Transform::from - 1, Transform::from - 1)) {
@@ -70,11 +76,13 @@ HWY_INLINE void transform_tile(const float* array, const Patch patch, Index chan
   }
 }
 
+template <int kernel>
 HWY_NOINLINE void spread_inputs(const Tiles& tiles, const float* x, Range block, float* out,
                                 Index apart, Index tile_step, Index panel_step) {
   for (Index tile = block.begin; tile < block.end; ++tile, out += tile_step) {
-    transform_tile<Spread>(x, {tiles, tile, tiles.input, tiles.padding, tiles.in_channels},
-                           tiles.in_channels, out, apart, panel_step);
+    transform_tile<Spread<span_of<kernel>>>(
+        x, {tiles, tile, tiles.input, tiles.padding, tiles.in_channels}, tiles.in_channels, out,
+        apart, panel_step);
   }
 }
 
@@ -106,17 +114,17 @@ void evaluate_filters(const Tiles& tiles, const float* weight, Range channels, f
       for (Index i = 0; i < count * panel; i += lanes) {
         const float* from = &gathered[i / panel * taps * panel + i % panel];
         float* to = out + column * tiles.in_channels + first * panel + i;
-        transform<Evaluate<kernel, true>>(
+        transform<Evaluate<span_of<kernel>, kernel, true>>(
             [=](int y, int x)
                 HWY_ATTR { return hn::Load(floats, from + (y * kernel + x) * panel); },
             [=](int y, int x, Vector value)
-                HWY_ATTR { hn::Store(value, floats, to + (y * 6 + x) * apart); });
+                HWY_ATTR { hn::Store(value, floats, to + (y * span_of<kernel> + x) * apart); });
       }
     }
   }
 }
 
-template <int side>
+template <int kernel>
 HWY_NOINLINE void collect_outputs(const Tiles& tiles, const TileArrays all, Range block,
                                   Range channels, const float* from, Index apart) {
   for (Index tile = block.begin; tile < block.end; ++tile, from += TileScratch::slice) {
@@ -124,9 +132,10 @@ HWY_NOINLINE void collect_outputs(const Tiles& tiles, const TileArrays all, Rang
     const bool inside = patch.has(side - 1, side - 1);
     for_each_chunk(channels, [=](auto chunk) HWY_ATTR {
       const Vector bias = chunk.load_or_zero(all.bias);
-      transform<Collect<side, false>>(
-          [=](int row, int column)
-              HWY_ATTR { return chunk.load(from - channels.begin + (row * 6 + column) * apart); },
+      transform<Collect<span_of<kernel>, side, false>>(
+          [=](int row, int column) HWY_ATTR {
+            return chunk.load(from - channels.begin + (row * span_of<kernel> + column) * apart);
+          },
           [=](int row, int column, Vector value) HWY_ATTR {
             if (!inside && !patch.has(row, column)) return;
             const Index at = patch.at(row, column);
@@ -147,9 +156,11 @@ void tiles_loop(const Tiles& tiles, const TileArrays& all, Range own, Range own_
   const Index depth = tiles.in_channels;
   const Index row_step = round_up(depth, lanes);
   for_each_part(own, scratch.block, true, [&](Range block) HWY_ATTR {
-    spread_inputs(tiles, all.x, block, inputs, scratch.inputs_apart, row_step, panel);
+    (tiles.kernel == 3 ? spread_inputs<3> : spread_inputs<5>)(tiles, all.x, block, inputs,
+                                                              scratch.inputs_apart, row_step,
+                                                              panel);
     for_each_part(own_channels, TileScratch::slice, false, [&](Range channels) HWY_ATTR {
-      for (Index point = 0; point < Tiles::points; ++point) {
+      for (Index point = 0; point < tiles.points(); ++point) {
         multiply_panels({block.size(),
                          round_up(channels.size(), lanes),
                          depth,
@@ -159,19 +170,19 @@ void tiles_loop(const Tiles& tiles, const TileArrays& all, Range own, Range own_
                          outputs + point * scratch.outputs_apart,
                          TileScratch::slice});
       }
-      (tiles.kernel == 3 ? collect_outputs<4> : collect_outputs<2>)(tiles, all, block, channels,
+      (tiles.kernel == 3 ? collect_outputs<3> : collect_outputs<5>)(tiles, all, block, channels,
                                                                     outputs, scratch.outputs_apart);
     });
   });
 }
 
-template <int side>
+template <int kernel>
 HWY_NOINLINE void evaluate_gradients(const Tiles& tiles, const float* dy, Range block,
                                      Range channels, float* out, Index apart) {
   for (Index tile = block.begin; tile < block.end; ++tile, out += TileScratch::slice) {
-    transform_tile<Evaluate<side, false>>(dy + channels.begin,
-                                          {tiles, tile, tiles.output, {0, 0}, tiles.out_channels},
-                                          channels.size(), out, apart, panel);
+    transform_tile<Evaluate<span_of<kernel>, side, false>>(
+        dy + channels.begin, {tiles, tile, tiles.output, {0, 0}, tiles.out_channels},
+        channels.size(), out, apart, panel);
   }
 }
 
@@ -180,9 +191,10 @@ HWY_NOINLINE void collect_filters(const float* from, Index apart, Range filters,
                                   Index depth, bool adds, float* dweight) {
   for (Index filter = filters.begin; filter < filters.end; ++filter, from += TileScratch::slice) {
     for_each_chunk(channels, [=](auto chunk) HWY_ATTR {
-      transform<Collect<kernel, true>>(
-          [=](int y, int x)
-              HWY_ATTR { return chunk.load(from - channels.begin + (y * 6 + x) * apart); },
+      transform<Collect<span_of<kernel>, kernel, true>>(
+          [=](int y, int x) HWY_ATTR {
+            return chunk.load(from - channels.begin + (y * span_of<kernel> + x) * apart);
+          },
           [=](int y, int x, Vector value) HWY_ATTR {
             float* to = dweight + ((filter * kernel + y) * kernel + x) * depth;
             chunk.store(adds ? chunk.load(to) + value : value, to);
@@ -198,13 +210,14 @@ void tile_weights_loop(const Tiles& tiles, const float* x, const float* dy, floa
   const bool small = tiles.kernel == 3;
   const Index panel_step = scratch.block * panel;
   for_each_part(own, scratch.block, true, [&](Range block) HWY_ATTR {
-    spread_inputs(tiles, x, block, inputs, scratch.inputs_apart, panel, panel_step);
+    (small ? spread_inputs<3> : spread_inputs<5>)(tiles, x, block, inputs, scratch.inputs_apart,
+                                                  panel, panel_step);
     for_each_part(own_filters, TileScratch::slice, false, [&](Range filters) HWY_ATTR {
-      (small ? evaluate_gradients<4> : evaluate_gradients<2>)(tiles, dy, block, filters, gradients,
+      (small ? evaluate_gradients<3> : evaluate_gradients<5>)(tiles, dy, block, filters, gradients,
                                                               scratch.outputs_apart);
       for_each_part(
           {0, tiles.in_channels}, TileScratch::slice, false, [&](Range channels) HWY_ATTR {
-            for (Index point = 0; point < Tiles::points; ++point) {
+            for (Index point = 0; point < tiles.points(); ++point) {
               multiply_panels(
                   {filters.size(),
                    round_up(channels.size(), lanes),
@@ -251,7 +264,7 @@ void transform_filters(const Tiles& tiles, const float* weight, float* filters) 
 
 Kernel convolve(const Tiles& tiles, const ConvForward& op) {
   // A block must repay reading all the filters.
-  constexpr Index block = 144;
+  const Index block = std::clamp<Index>(tiles.out_channels, 48, 144);
   const TileScratch scratch(tiles, block, false);
   const Split split(tiles.count(), block, tiles.out_channels);
   const Index scratches = split.parts() * scratch.size();
@@ -273,17 +286,20 @@ Kernel convolve(const Tiles& tiles, const ConvForward& op) {
 
 }  // namespace
 
-bool winograd_pays(const Convolution& conv) {
+double winograd_cost(const Convolution& conv, bool for_input) {
   const auto& [y, x] = conv.window;
+  const Index channels = std::min(conv.in_channels, conv.out_channels) / conv.groups;
+  const Tiles tiles = for_input ? Tiles::forward(conv).reversed() : Tiles::forward(conv);
   if (y.dilation != 1 || x.dilation != 1 || y.stride != 1 || x.stride != 1 ||
-      y.kernel != x.kernel || (y.kernel != 3 && y.kernel != 5) ||
-      std::min(conv.in_channels, conv.out_channels) < 16 * conv.groups) {
-    return false;
+      y.kernel != x.kernel || (y.kernel != 3 && y.kernel != 5) || channels < 16 ||
+      tiles.count() < 16) {
+    return HUGE_VAL;
   }
-  // Tiles that stick out of a small picture waste their products.
-  const Tiles tiles = Tiles::forward(conv);
+  // Tiles that stick out of a small picture waste their products, and few channels leave the
+  // transforms much of the time.
   const Index direct = conv.batch * conv.window.output().area() * conv.window.kernel().area();
-  return tiles.count() >= 16 && 2 * Tiles::points * tiles.count() <= direct;
+  return static_cast<double>(tiles.points() * tiles.count()) / static_cast<double>(direct) *
+         (1.15 + 24 / static_cast<double>(channels));
 }
 
 std::size_t winograd_packed_bytes(const Convolution& conv) {
@@ -306,7 +322,7 @@ Kernel prepare_winograd(const ConvBackwardData& op) {
 Kernel prepare_winograd(const ConvBackwardWeights& op) {
   const Tiles tiles = Tiles::forward(op.conv);
   // A block must repay transforming the filters back.
-  const TileScratch scratch(tiles, 192, true);
+  const TileScratch scratch(tiles, std::clamp<Index>(3 * tiles.in_channels, 72, 192), true);
   const Split split(tiles.count(), scratch.block, tiles.out_channels);
   const std::size_t bytes = split.parts() * scratch.size() * sizeof(float);
   return summed_over_parts(

@@ -2,12 +2,13 @@
 
 #include "runtime/backend.h"
 
-// Winograd's method for 3x3 and 5x5 convolutions of stride 1, in fp32. A tile of 4x4 or 2x2 outputs
-// takes 36 products for each pair of channels, where the direct method takes 144 or 100.
+// Winograd's method for 3x3 and 5x5 convolutions of stride 1, in fp32. A tile of 4x4 outputs takes
+// 36 or 64 products for each pair of channels, where the direct method takes 144 or 400.
 namespace lockstep::cpu {
 
-/// Whether these kernels can do the convolution, and have enough work to repay their transforms.
-bool winograd_pays(const Convolution& conv);
+/// About what share of the direct method's time these kernels take; infinite if they cannot do the
+/// convolution. `for_input` is the pass that gives the input's gradient.
+double winograd_cost(const Convolution& conv, bool for_input);
 
 std::size_t winograd_packed_bytes(const Convolution& conv);
 Kernel prepare_winograd(const PackWeights& op);

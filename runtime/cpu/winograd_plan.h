@@ -9,7 +9,7 @@ namespace lockstep::cpu {
 
 /// A convolution of stride 1 as tiles. Backward data is one too, with the filters turned over.
 struct Tiles {
-  static constexpr Index points = 36;
+  static constexpr int side = 4;  ///< Of the outputs of a tile.
 
   int batch;
   int kernel;
@@ -43,19 +43,19 @@ struct Tiles {
             true};
   }
 
-  int side() const { return 7 - kernel; }
-  Index down() const { return divide_up(output.height, side()); }
-  Index across() const { return divide_up(output.width, side()); }
+  Index points() const { return Index{side + kernel - 1} * (side + kernel - 1); }
+  Index down() const { return divide_up(output.height, side); }
+  Index across() const { return divide_up(output.width, side); }
   Index count() const { return batch * down() * across(); }
 
-  /// The distance between the matrices of two points. An odd number of cache lines keeps the 36
+  /// The distance between the matrices of two points. An odd number of cache lines keeps the
   /// values of a tile out of each other's sets.
   static Index apart(Index size) { return (divide_up<Index>(size, 16) | 1) * 16; }
   static Index padded(Index channels) { return round_up(channels, widest_panel); }
 
   Index filters_apart() const { return apart(in_channels * padded(out_channels)); }
   /// Of one group, transformed and as they are stored.
-  Index filters_size() const { return points * filters_apart(); }
+  Index filters_size() const { return points() * filters_apart(); }
   Index weights_size() const { return in_channels * out_channels * kernel * kernel; }
 };
 
@@ -64,18 +64,19 @@ struct Tiles {
 struct TileScratch {
   static constexpr Index slice = 64;
 
-  Index block;
+  Index points, block;
   Index inputs_apart, outputs_apart, sums_apart;
 
   TileScratch(const Tiles& tiles, Index tiles_per_block, bool for_weights)
-      : block(std::min(tiles_per_block, tiles.count())),
+      : points(tiles.points()),
+        block(std::min(tiles_per_block, tiles.count())),
         inputs_apart(Tiles::apart(block * Tiles::padded(tiles.in_channels))),
         outputs_apart(Tiles::apart(block * slice)),
         sums_apart(for_weights ? Tiles::apart(slice * slice) : 0) {}
 
-  Index size() const { return Tiles::points * (inputs_apart + outputs_apart + sums_apart); }
-  float* outputs(float* start) const { return start + Tiles::points * inputs_apart; }
-  float* sums(float* start) const { return outputs(start) + Tiles::points * outputs_apart; }
+  Index size() const { return points * (inputs_apart + outputs_apart + sums_apart); }
+  float* outputs(float* start) const { return start + points * inputs_apart; }
+  float* sums(float* start) const { return outputs(start) + points * outputs_apart; }
 };
 
 /// What a forward pass reads and writes. All but the first three may be null.

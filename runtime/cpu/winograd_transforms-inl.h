@@ -1,5 +1,5 @@
-// Winograd's transforms, as Toom-Cook over the points 0, a, -a, b, -b and infinity (Lavin and Gray,
-// arXiv 1509.09308). Highway includes it once per instruction set, hence the toggle.
+// Winograd's transforms, as Toom-Cook over 0, pairs of opposite points, and infinity (Lavin and
+// Gray, arXiv 1509.09308). Highway includes it once per instruction set, hence the toggle.
 #if defined(LOCKSTEP_WINOGRAD_TRANSFORMS_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef LOCKSTEP_WINOGRAD_TRANSFORMS_INL
 #undef LOCKSTEP_WINOGRAD_TRANSFORMS_INL
@@ -8,114 +8,168 @@
 #endif
 
 #include <array>
+#include <type_traits>
 
 #include "runtime/cpu/vectors-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace lockstep::cpu::HWY_NAMESPACE::winograd {
 
-// Nearer to 1 than the usual 1 and 2, which rounds less, and exact in fp32 with their powers.
-inline constexpr float a = 0.625F;
-inline constexpr float b = 1.5F;
-
 template <int count>
 using Line = std::array<Vector, count>;
 
-constexpr float power(float base, int exponent) {
-  return exponent == 0 ? 1 : base * power(base, exponent - 1);
+/// The constants for `span` points.
+template <int span>
+struct Points {
+  static constexpr int pairs = span / 2 - 1;
+  using Numbers = std::array<float, 4>;
+
+  /// Those that were found to round least, of those that are exact in fp32 with their powers.
+  static constexpr Numbers roots = span == 6 ? Numbers{0.625F, 1.5F} : Numbers{1, 0.5F, 2};
+
+  static constexpr float power(int pair, int exponent) {
+    return exponent == 0 ? 1 : roots[pair] * power(pair, exponent - 1);
+  }
+
+  /// The coefficients of the product of x² - root², over all pairs but one.
+  static constexpr Numbers without(int pair) {
+    Numbers product{1};
+    for (int other = 0; other < pairs; ++other) {
+      for (int i = pairs; i >= 0 && other != pair; --i) {
+        product[i] = (i > 0 ? product[i - 1] : 0) - power(other, 2) * product[i];
+      }
+    }
+    return product;
+  }
+
+  /// Lagrange's, for a pair.
+  static constexpr float denominator(int pair) {
+    float sum = 0;
+    for (int i = 0; i < pairs; ++i) sum += 2 * without(pair)[i] * power(pair, 2 * i + 2);
+    return sum;
+  }
+};
+
+/// Calls work(i) for each i below `count`, as a constant.
+template <int count, class Work>
+HWY_INLINE void unrolled(const Work& work) {
+  if constexpr (count > 0) {
+    unrolled<count - 1>(work);
+    work(std::integral_constant<int, count - 1>());
+  }
 }
 
-HWY_INLINE Vector plus_times(Vector sum, float factor, Vector term) {
+template <float factor>
+HWY_INLINE Vector times(Vector term) {
+  return factor == 1 ? term : term * hn::Set(floats, factor);
+}
+
+template <float factor>
+HWY_INLINE Vector plus_times(Vector sum, Vector term) {
+  if constexpr (factor == 1) return sum + term;
+  if constexpr (factor == -1) return sum - term;
   return hn::MulAdd(hn::Set(floats, factor), term, sum);
 }
 
 /// By Lagrange's denominators, which the filters carry.
-HWY_INLINE Line<6> divided(const Line<6>& v) {
-  const Vector at_a = hn::Set(floats, 1 / (2 * a * a * (a * a - b * b)));
-  const Vector at_b = hn::Set(floats, 1 / (2 * b * b * (b * b - a * a)));
-  return {v[0] * hn::Set(floats, 1 / (a * a * b * b)),
-          v[1] * at_a,
-          v[2] * at_a,
-          v[3] * at_b,
-          v[4] * at_b,
-          v[5]};
+template <int span>
+HWY_INLINE Line<span> divided(Line<span> v) {
+  using P = Points<span>;
+  v[0] = times<1 / P::without(-1)[0]>(v[0]);
+  unrolled<2 * P::pairs>([&](auto i)
+                             HWY_ATTR { v[i + 1] = times<1 / P::denominator(i / 2)>(v[i + 1]); });
+  return v;
 }
 
-/// Of six inputs.
+/// Of a line of inputs.
+template <int span>
 struct Spread {
-  static constexpr int from = 6, to = 6;
+  static constexpr int from = span, to = span;
+  using P = Points<span>;
 
-  HWY_INLINE static Line<6> of(const Line<6>& d) {
-    constexpr float product = a * a * b * b;
-    constexpr float sum = a * a + b * b;
-    const Vector even_a = plus_times(d[4], -b * b, d[2]);
-    const Vector odd_a = plus_times(d[3], -b * b, d[1]);
-    const Vector even_b = plus_times(d[4], -a * a, d[2]);
-    const Vector odd_b = plus_times(d[3], -a * a, d[1]);
-    return {plus_times(plus_times(d[4], -sum, d[2]), product, d[0]),
-            plus_times(even_a, a, odd_a),
-            plus_times(even_a, -a, odd_a),
-            plus_times(even_b, b, odd_b),
-            plus_times(even_b, -b, odd_b),
-            plus_times(plus_times(d[5], -sum, d[3]), product, d[1])};
+  /// Every other input from `first`, weighted by the product that leaves out `pair`.
+  template <int pair, int first>
+  HWY_INLINE static Vector weighted(const Line<span>& d) {
+    constexpr int degree = pair < 0 ? P::pairs : P::pairs - 1;
+    Vector sum = d[first + 2 * degree];
+    unrolled<degree>(
+        [&](auto i) HWY_ATTR { sum = plus_times<P::without(pair)[i]>(sum, d[first + 2 * i]); });
+    return sum;
+  }
+
+  HWY_INLINE static Line<span> of(const Line<span>& d) {
+    Line<span> v;
+    v[0] = weighted<-1, 0>(d);
+    unrolled<P::pairs>([&](auto pair) HWY_ATTR {
+      const Vector even = weighted<pair, 2>(d);
+      const Vector odd = weighted<pair, 1>(d);
+      v[2 * pair + 1] = plus_times<P::roots[pair]>(even, odd);
+      v[2 * pair + 2] = plus_times<-P::roots[pair]>(even, odd);
+    });
+    v[span - 1] = weighted<-1, 1>(d);
+    return v;
   }
 };
 
 /// A polynomial's values at the points: of a filter, or of the gradient of some outputs.
-template <int count, bool filter>
+template <int span, int count, bool filter>
 struct Evaluate {
-  static constexpr int from = count, to = 6;
+  static constexpr int from = count, to = span;
+  using P = Points<span>;
 
-  HWY_INLINE static Line<6> of(const Line<count>& g) {
-    Line<2> at_a{g[0], g[1] * hn::Set(floats, a)};  // The even terms, and the odd.
-    Line<2> at_b{g[0], g[1] * hn::Set(floats, b)};
-#pragma GCC unroll 6
-    for (int i = 2; i < count; ++i) {
-      at_a[i % 2] = plus_times(at_a[i % 2], power(a, i), g[i]);
-      at_b[i % 2] = plus_times(at_b[i % 2], power(b, i), g[i]);
-    }
-    const Line<6> values{
-        g[0],        at_a[0] + at_a[1], at_a[0] - at_a[1], at_b[0] + at_b[1], at_b[0] - at_b[1],
-        g[count - 1]};
-    return filter ? divided(values) : values;
+  HWY_INLINE static Line<span> of(const Line<count>& g) {
+    Line<span> v;
+    v[0] = g[0];
+    unrolled<P::pairs>([&](auto pair) HWY_ATTR {
+      Line<2> terms{g[0], times<P::roots[pair]>(g[1])};  // The even ones, and the odd.
+      unrolled<count - 2>([&](auto i) HWY_ATTR {
+        terms[i % 2] = plus_times<P::power(decltype(pair)::value, i + 2)>(terms[i % 2], g[i + 2]);
+      });
+      v[2 * pair + 1] = terms[0] + terms[1];
+      v[2 * pair + 2] = terms[0] - terms[1];
+    });
+    v[span - 1] = g[count - 1];
+    return filter ? divided<span>(v) : v;
   }
 };
 
 /// Its transpose, which gives outputs, or the gradient of a filter.
-template <int count, bool filter>
+template <int span, int count, bool filter>
 struct Collect {
-  static constexpr int from = 6, to = count;
+  static constexpr int from = span, to = count;
+  using P = Points<span>;
 
-  HWY_INLINE static Line<count> of(const Line<6>& given) {
-    const Line<6> v = filter ? divided(given) : given;
-    const Line<2> at_a{v[1] + v[2], v[1] - v[2]};
-    const Line<2> at_b{v[3] + v[4], v[3] - v[4]};
+  HWY_INLINE static Line<count> of(const Line<span>& given) {
+    const Line<span> v = filter ? divided<span>(given) : given;
     Line<count> y;
-    y[0] = v[0] + at_a[0] + at_b[0];
-#pragma GCC unroll 6
-    for (int i = 1; i < count; ++i) {
-      y[i] = plus_times(at_a[i % 2] * hn::Set(floats, power(a, i)), power(b, i), at_b[i % 2]);
-    }
-    y[count - 1] = y[count - 1] + v[5];
+    unrolled<P::pairs>([&](auto pair) HWY_ATTR {
+      const Line<2> terms{v[2 * pair + 1] + v[2 * pair + 2], v[2 * pair + 1] - v[2 * pair + 2]};
+      unrolled<count>([&](auto i) HWY_ATTR {
+        constexpr float factor = P::power(decltype(pair)::value, i);
+        y[i] = pair == 0 ? times<factor>(terms[i % 2]) : plus_times<factor>(y[i], terms[i % 2]);
+      });
+    });
+    y[0] = y[0] + v[0];
+    y[count - 1] = y[count - 1] + v[span - 1];
     return y;
   }
 };
 
 /// Applies a transform along both directions, from load(row, column) to store(row, column, value).
 template <class Transform, class Load, class Store>
-HWY_INLINE void transform(const Load& load, const Store& store) {
+HWY_INLINE HWY_FLATTEN void transform(const Load& load, const Store& store) {
   std::array<Line<Transform::from>, Transform::to> half;
   for (int row = 0; row < Transform::from; ++row) {
     Line<Transform::from> line;
-#pragma GCC unroll 6
+#pragma GCC unroll 8
     for (int column = 0; column < Transform::from; ++column) line[column] = load(row, column);
     const Line<Transform::to> done = Transform::of(line);
-#pragma GCC unroll 6
+#pragma GCC unroll 8
     for (int column = 0; column < Transform::to; ++column) half[column][row] = done[column];
   }
   for (int column = 0; column < Transform::to; ++column) {
     const Line<Transform::to> done = Transform::of(half[column]);
-#pragma GCC unroll 6
+#pragma GCC unroll 8
     for (int row = 0; row < Transform::to; ++row) store(row, column, done[row]);
   }
 }

@@ -21,6 +21,7 @@ struct Convolution {
 
   /// The size of one filter.
   Index taps() const { return window.kernel().area() * (in_channels / groups); }
+  Index pixels() const { return batch * window.output().area(); }  ///< Of the output.
   double multiply_adds() const {
     return static_cast<double>(taps() * window.output().area()) * batch * out_channels;
   }

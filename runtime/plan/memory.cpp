@@ -47,7 +47,8 @@ std::vector<bool> made_once(const Program& program) {
 
 }  // namespace
 
-MemoryPlan plan_memory(const Program& program, std::span<const std::size_t> workspace_bytes) {
+MemoryPlan plan_memory(const Program& program, std::span<const std::size_t> workspace_bytes,
+                       std::size_t unshared_bytes) {
   MemoryPlan plan{.buffer_offsets = std::vector<std::size_t>(program.buffers.size()),
                   .workspace_offsets = std::vector<std::size_t>(program.instructions.size()),
                   .workspace_bytes = {workspace_bytes.begin(), workspace_bytes.end()}};
@@ -76,6 +77,11 @@ MemoryPlan plan_memory(const Program& program, std::span<const std::size_t> work
     blocks.push_back({workspace_bytes[i], &plan.workspace_offsets[i], i, last});
   }
   std::erase_if(blocks, [](const Block& any) { return any.bytes == 0 || any.first > any.last; });
+  std::size_t total = plan.persistent_bytes;
+  for (const Block& block : blocks) total += block.bytes;
+  if (total <= unshared_bytes) {
+    for (Block& block : blocks) block.first = 0;  // Then all of them meet.
+  }
   plan.arena_bytes = place(std::move(blocks));
   return plan;
 }

@@ -17,7 +17,9 @@ struct MemoryPlan {
   std::size_t persistent_bytes = 0;
 };
 
-/// Lets buffers share memory when no instruction falls within the lifetimes of both.
-MemoryPlan plan_memory(const Program& program, std::span<const std::size_t> workspace_bytes);
+/// Lets buffers share memory when no instruction falls within the lifetimes of both, unless all fit
+/// in `unshared_bytes` without that.
+MemoryPlan plan_memory(const Program& program, std::span<const std::size_t> workspace_bytes,
+                       std::size_t unshared_bytes = 0);
 
 }  // namespace lockstep
