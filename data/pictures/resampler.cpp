@@ -1,10 +1,11 @@
 // Each row of the output blends whole input rows first, which runs along full vectors, and then
-// neighbouring pixels, four channels at a time.
+// neighbouring pixels, four channels of four pixels at a time.
 #include "data/pictures/resampler.h"
 
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstring>
 
 // clang-format off
 #undef HWY_TARGET_INCLUDE
@@ -24,17 +25,27 @@ void blend_rows(const std::uint8_t* first, Index row_step, const float* weights,
   constexpr hn::ScalableTag<float> floats;
   constexpr hn::RebindToSigned<decltype(floats)> integers;
   constexpr hn::Rebind<std::uint8_t, decltype(floats)> bytes;
-  const auto lanes = static_cast<Index>(hn::Lanes(floats));
-  for (Index at = 0; at < size; at += lanes) {
-    auto sum = hn::Zero(floats);
+  constexpr Index lanes = hn::MaxLanes(floats);
+  const auto blend = [=]<int width>(Index at, const auto& load) HWY_ATTR {
+    std::array<hn::Vec<decltype(floats)>, width> sums;
+    for (auto& sum : sums) sum = hn::Zero(floats);
     for (int tap = 0; tap < count; ++tap) {
-      const std::uint8_t* from = first + tap * row_step + at;
-      const auto some =
-          at + lanes <= size ? hn::LoadU(bytes, from) : hn::LoadN(bytes, from, size - at);
-      sum = hn::MulAdd(hn::Set(floats, weights[tap]),
-                       hn::ConvertTo(floats, hn::PromoteTo(integers, some)), sum);
+      for (int v = 0; v < width; ++v) {
+        const auto some = hn::PromoteTo(integers, load(first + tap * row_step + at + v * lanes));
+        sums[v] = hn::MulAdd(hn::Set(floats, weights[tap]), hn::ConvertTo(floats, some), sums[v]);
+      }
     }
-    hn::StoreU(sum, floats, out + at);
+    for (int v = 0; v < width; ++v) hn::StoreU(sums[v], floats, out + at + v * lanes);
+  };
+  constexpr int wide = 4;
+  for (Index at = 0; size >= wide * lanes && at < size; at += wide * lanes) {
+    blend.template operator()<wide>(std::min(at, size - wide * lanes),
+                                    [=](const std::uint8_t* from)
+                                        HWY_ATTR { return hn::LoadU(bytes, from); });
+  }
+  for (Index at = 0; size < wide * lanes && at < size; at += lanes) {
+    blend.template operator()<1>(
+        at, [=](const std::uint8_t* from) HWY_ATTR { return hn::LoadN(bytes, from, size - at); });
   }
 }
 
@@ -42,29 +53,40 @@ void blend_rows(const std::uint8_t* first, Index row_step, const float* weights,
 template <int fixed>
 void blend_columns_of(const float* row, Index channels, const Taps& taps, Index plane,
                       std::uint8_t* out) {
-  constexpr hn::CappedTag<float, 4> floats;
-  constexpr hn::Rebind<std::uint8_t, decltype(floats)> bytes;
-  const auto lanes = static_cast<Index>(hn::Lanes(floats));
+  constexpr hn::Full128<float> floats;
+  constexpr hn::Full128<std::int16_t> shorts;
+  constexpr hn::Full128<std::uint8_t> bytes;
+  const auto by_channel =
+      hn::Dup128VecFromValues(bytes, 0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
   const Index count = std::ssize(taps.first);
   const Index width = fixed > 0 ? fixed : taps.width;
   const int* first = taps.first.data();
-  for (Index channel = 0; channel < channels; channel += lanes) {
-    const Index used = std::min(lanes, channels - channel);
-    const float* weights = taps.weights.data();
-    for (Index x = 0; x < count; ++x, weights += width) {
+  const float* weights = taps.weights.data();
+  for (Index channel = 0; channel < channels; channel += 4) {
+    const auto pixel = [=](Index x) HWY_ATTR {
       const float* from = row + first[x] * channels + channel;
       auto sum = hn::Zero(floats);
       for (Index tap = 0; tap < width; ++tap) {
-        sum = hn::MulAdd(hn::Set(floats, weights[tap]), hn::LoadU(floats, from + tap * channels),
-                         sum);
+        sum = hn::MulAdd(hn::Set(floats, weights[x * width + tap]),
+                         hn::LoadU(floats, from + tap * channels), sum);
       }
-      std::array<std::uint8_t, 4> pixel{};
-      hn::StoreU(hn::DemoteTo(bytes, hn::NearestInt(sum)), bytes, pixel.data());
-      std::uint8_t* to = out + channel * plane + x;
-      to[0] = pixel[0];
-      if (used > 1) to[plane] = pixel[1];
-      if (used > 2) to[2 * plane] = pixel[2];
-      if (used > 3) to[3 * plane] = pixel[3];
+      return hn::NearestInt(sum);
+    };
+    const auto store = [=](Index x, Index pixels, auto a, auto b, auto c, auto d) HWY_ATTR {
+      const auto all = hn::OrderedDemote2To(bytes, hn::OrderedDemote2To(shorts, a, b),
+                                            hn::OrderedDemote2To(shorts, c, d));
+      std::array<std::uint8_t, 16> planes{};
+      hn::StoreU(hn::TableLookupBytes(all, by_channel), bytes, planes.data());
+      for (Index i = 0; i < 4; ++i) {
+        if (channel + i < channels)
+          std::memcpy(out + (channel + i) * plane + x, &planes[4 * i], pixels);
+      }
+    };
+    Index x = 0;
+    for (; x + 4 <= count; x += 4) store(x, 4, pixel(x), pixel(x + 1), pixel(x + 2), pixel(x + 3));
+    for (; x < count; ++x) {
+      const auto one = pixel(x);
+      store(x, 1, one, one, one, one);
     }
   }
 }
