@@ -146,12 +146,24 @@ void RunFolder::save(const Path& path, const Safetensors& file) const {
   write_safetensors(path, file);
 }
 
-void RunFolder::save(Checkpoint checkpoint) const {
+void RunFolder::save(Checkpoint checkpoint) {
   claim_->check();
   const Path path = checkpoint_path(checkpoints(), checkpoint.step);
   write_checkpoint(path, std::move(checkpoint));
-  const std::vector<Path> all = list_checkpoints(checkpoints());
-  for (const Path& old : std::views::drop(all, config_.run.keep_checkpoints)) fs::remove(old);
+  finish_pruning();
+  // Freeing a file's blocks can take as long as writing them, and the next save need not wait.
+  pruning_ = std::async(std::launch::async, [this, all = list_checkpoints(checkpoints())] {
+    for (const Path& old : std::views::drop(all, config_.run.keep_checkpoints)) fs::remove(old);
+  });
+}
+
+void RunFolder::finish_pruning() {
+  if (pruning_.valid()) pruning_.get();
+}
+
+void RunFolder::settle(Outcome::State state, Index step) {
+  finish_pruning();
+  claim_->settle(state, step);
 }
 
 }  // namespace lockstep

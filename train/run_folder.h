@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <future>
 #include <optional>
 
 #include "cluster/outcome.h"
@@ -20,9 +21,9 @@ class RunFolder {
   std::optional<Checkpoint> find_resume_point(std::uint64_t dataset, Index total_steps);
   /// Claims the folder for the job, writes the config, and makes sure that a checkpoint will fit.
   void begin(const Outcome& start, std::size_t checkpoint_bytes);
-  void save(Checkpoint checkpoint) const;
+  void save(Checkpoint checkpoint);
   void save(const Path& path, const Safetensors& file) const;
-  void settle(Outcome::State state, Index step) { claim_->settle(state, step); }
+  void settle(Outcome::State state, Index step);
 
   Path model_path() const { return path_ / "model.safetensors"; }
   Path best_path() const { return best_model_path(path_); }
@@ -34,6 +35,7 @@ class RunFolder {
 
   std::optional<Checkpoint> newest_sound_checkpoint();
   void check_unsaved_results() const;
+  void finish_pruning();
   void compare(const Config& earlier, bool may_change_length) const;
   void name_other_changes(const Outcome& start) const;
   [[noreturn]] void refuse(const std::string& reason) const;
@@ -44,6 +46,7 @@ class RunFolder {
   Descriptor lock_;
   std::unique_ptr<Claim> claim_;
   std::vector<Path> damaged_;
+  std::future<void> pruning_;
 };
 
 }  // namespace lockstep

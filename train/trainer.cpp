@@ -1,5 +1,7 @@
 #include "train/trainer.h"
 
+#include <malloc.h>
+
 #include <array>
 #include <cmath>
 #include <csignal>
@@ -20,6 +22,13 @@ namespace {
 
 /// Leaves an evaluation, on every rank at the same batch.
 struct Stop {};
+
+/// Each checkpoint takes copies of the model. The heap would hand those back to the kernel, and
+/// fault them in again for the next. These are the limits that glibc itself may grow to.
+void keep_freed_memory() {
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
+}
 
 class Trainer {
  public:
@@ -308,6 +317,7 @@ ExitStatus train(Config config, World& world, Console& console) {
   if (has_steps && config.model.graph.parameter_count(false) == 0) {
     throw SharedError(ExitStatus::bad_input, "model: no layer has weights to train");
   }
+  keep_freed_memory();
   catch_stop_signals({SIGUSR1, SIGTERM});
   catch_interrupts(false);
   Watchdog watchdog(world, config.run.stall_timeout);
