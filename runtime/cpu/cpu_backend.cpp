@@ -133,7 +133,7 @@ class CpuBackend final : public Backend {
 
   /// Memory that changes hands must move between the cores' caches, which costs more than its
   /// reuse gains while all of it fits the last of them.
-  std::size_t unshared_bytes() const override { return threads_ > 1 ? 24 << 20 : 0; }
+  std::size_t unshared_bytes() const override { return threads_ > 1 ? 40 << 20 : 0; }
 
   Launch capture(Launch step, Lane /*lane*/, bool /*warm_up*/) override { return step; }
 
