@@ -2,7 +2,7 @@ lockstep_library(comm
   SOURCES cuda_loader.cpp dispatcher.cpp mpi_collective.cpp shared_collective.cpp stall.cpp
           watchdog.cpp world.cpp
   PUBLIC lockstep::runtime
-  PRIVATE MPI::MPI_CXX Threads::Threads ${CMAKE_DL_LIBS})
+  PRIVATE hwy::hwy MPI::MPI_CXX Threads::Threads ${CMAKE_DL_LIBS})
 set_source_files_properties(cuda_loader.cpp PROPERTIES
   COMPILE_DEFINITIONS LOCKSTEP_WITH_CUDA=$<BOOL:${LOCKSTEP_WITH_CUDA}>)
 

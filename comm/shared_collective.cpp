@@ -1,10 +1,14 @@
 #include "comm/shared_collective.h"
 
+#include <hwy/cache_control.h>
+#include <hwy/highway.h>
+
 #include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstring>
 #include <filesystem>
+#include <memory>
 #include <thread>
 #include <vector>
 
@@ -24,6 +28,19 @@ struct Board {
   std::byte* values() const { return start + header_bytes; }
 };
 
+/// Writes to a board past the caches, which is quicker than taking each line back from the rank
+/// that last read it. `to` starts a cache line.
+void post(const std::byte* from, std::size_t bytes, std::byte* to) {
+  namespace hn = hwy::HWY_NAMESPACE;
+  constexpr hn::Full128<std::uint8_t> vector;
+  const std::size_t lines = bytes / 64 * 64;
+  for (std::size_t at = 0; at < lines; at += hn::Lanes(vector)) {
+    hn::Stream(hn::LoadU(vector, reinterpret_cast<const std::uint8_t*>(from + at)), vector,
+               reinterpret_cast<std::uint8_t*>(to + at));
+  }
+  std::memcpy(to + lines, from + lines, bytes - lines);
+}
+
 /// Each rank posts the terms of the others' shares, sums its own share, and fetches theirs. Nothing
 /// is overwritten early: a stage is reached only after all have read what it replaces.
 class SharedSum final : public Reduction {
@@ -33,20 +50,20 @@ class SharedSum final : public Reduction {
 
   void start() override {
     for (int other = 0; other < std::ssize(boards_); ++other) {
-      if (other != rank_) copy_share(other, own_values(), boards_[rank_].values());
+      if (other != rank_) post_values(share(other));
     }
-    boards_[rank_].stage().store(++stage_, std::memory_order_release);
+    advance();
     under_way_ = true;
   }
 
   void progress() override {
     if (under_way_ && stage_ % 2 == 1 && all_have_caught_up()) {
       sum_share();
-      boards_[rank_].stage().store(++stage_, std::memory_order_release);
+      advance();
     }
     if (under_way_ && stage_ % 2 == 0 && all_have_caught_up()) {
       for (int other = 0; other < std::ssize(boards_); ++other) {
-        if (other != rank_) copy_share(other, boards_[other].values(), own_values());
+        if (other != rank_) fetch_share(other);
       }
       under_way_ = false;
     }
@@ -59,7 +76,18 @@ class SharedSum final : public Reduction {
 
  private:
   std::byte* own_values() const { return static_cast<std::byte*>(values_.data); }
-  Range share(int rank) const { return share_of(values_.count, rank, std::ssize(boards_)); }
+
+  /// In whole cache lines, but for the end.
+  Range share(int rank) const {
+    constexpr Index unit = 32;
+    const Range units = share_of(divide_up(values_.count, unit), rank, std::ssize(boards_));
+    return {std::min(values_.count, units.begin * unit), std::min(values_.count, units.end * unit)};
+  }
+
+  void advance() {
+    hwy::FlushStream();
+    boards_[rank_].stage().store(++stage_, std::memory_order_release);
+  }
 
   bool all_have_caught_up() const {
     return std::ranges::all_of(boards_, [this](const Board& board) {
@@ -67,10 +95,17 @@ class SharedSum final : public Reduction {
     });
   }
 
-  void copy_share(int rank, const std::byte* from, std::byte* to) const {
-    const std::size_t size = size_of(values_.type);
-    const std::size_t offset = share(rank).begin * size;
-    std::memcpy(to + offset, from + offset, share(rank).size() * size);
+  std::size_t bytes_of(Index count) const { return count * size_of(values_.type); }
+
+  void post_values(Range some) const {
+    const std::size_t offset = bytes_of(some.begin);
+    post(own_values() + offset, bytes_of(some.size()), boards_[rank_].values() + offset);
+  }
+
+  void fetch_share(int rank) const {
+    const std::size_t offset = bytes_of(share(rank).begin);
+    std::memcpy(own_values() + offset, boards_[rank].values() + offset,
+                bytes_of(share(rank).size()));
   }
 
   /// In the order of the ranks, a block at a time.
@@ -87,7 +122,7 @@ class SharedSum final : public Reduction {
         for (Index i = 0; i < count; ++i) sums[i] += widen(terms[i]);
       }
       std::transform(sums.begin(), sums.begin() + count, part(own_values()), narrow);
-      std::copy_n(part(own_values()), count, part(boards_[rank_].values()));
+      post_values({first, first + count});
     }
   }
 
@@ -124,8 +159,7 @@ class SharedCollective final : public Collective {
 
   std::unique_ptr<Reduction> plan_sum(const Summands& values) override {
     const WaitForRanks waiting;
-    const std::size_t bytes =
-        round_up(Board::header_bytes + values.count * size_of(values.type), Board::header_bytes);
+    const std::size_t bytes = 2 * Board::header_bytes + values.count * size_of(values.type);
     if (!has_room(bytes * size_)) return otherwise_->plan_sum(values);
 
     void* own = nullptr;
@@ -138,8 +172,11 @@ class SharedCollective final : public Collective {
     for (int rank = 0; rank < size_; ++rank) {
       MPI_Aint size = 0;
       int unit = 0;
-      check_mpi(MPI_Win_shared_query(window, rank, &size, &unit,
-                                     static_cast<void*>(&boards[rank].start)));
+      void* start = nullptr;
+      check_mpi(MPI_Win_shared_query(window, rank, &size, &unit, static_cast<void*>(&start)));
+      // MPI promises no alignment. Whole pages are shared, so every rank skips as much.
+      std::size_t room = bytes;
+      boards[rank].start = static_cast<std::byte*>(std::align(Board::header_bytes, 1, start, room));
     }
     check_mpi(MPI_Barrier(ranks_));
     return std::make_unique<SharedSum>(values, std::move(boards), rank_);

@@ -31,7 +31,7 @@ struct Slice {
   const float* values;
   const Nonzeros* nonzeros;
   Index rows, depth;
-  bool dense;  ///< Too few are zero to repay the extra loads.
+  Index nonzero_count;
 };
 
 Slice pack_slice(const SparseProduct& product, const Addresses& at, Range rows, Range depths,
@@ -50,8 +50,7 @@ Slice pack_slice(const SparseProduct& product, const Addresses& at, Range rows, 
     nonzeros[row] = ~zeros & used;
     count += std::popcount(nonzeros[row]);
   }
-  return {values.start, nonzeros, rows.size(), depths.size(),
-          8 * count > 7 * rows.size() * depths.size()};
+  return {values.start, nonzeros, rows.size(), depths.size(), count};
 }
 
 /// A slice of the depth of one panel of b, whose rows then lie together.
@@ -96,7 +95,11 @@ constexpr auto by_width(std::integer_sequence<int, widths...> /*all*/) {
 HWY_NOINLINE void multiply_slice(const Slice& a, const float* b, Index width, bool adds, float* c,
                                  Lookahead& ahead) {
   static constexpr auto sparse = by_width(std::make_integer_sequence<int, most_vectors>());
-  if (!a.dense && width > 2 * lanes) return sparse[width / lanes - 1](a, b, adds, c, ahead);
+  // A nonzero takes one load more than it has products, and fewer than 8 sums wait for each other.
+  const Index vectors = width / lanes;
+  if (a.nonzero_count * std::max<Index>(8, vectors + 1) * 25 < a.rows * a.depth * vectors * 24) {
+    return sparse[vectors - 1](a, b, adds, c, ahead);
+  }
   for_each_part({0, a.rows}, tallest, true, [&](Range rows) HWY_ATTR {
     for (Index i = 0; i < rows.size(); ++i) ahead.turn();
     multiply({rows.size(),
