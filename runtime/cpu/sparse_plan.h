@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <tuple>
 
 #include "runtime/cpu/sparse_product.h"
 #include "runtime/cpu/threads.h"
@@ -29,11 +30,11 @@ struct SparsePlan {
 
   /// `most_vectors` is how many sums the registers should hold.
   SparsePlan(const SparseProduct& product, Index vector_lanes, Index most_vectors)
-      : n(product.n), k(product.k), lanes(vector_lanes) {
+      : m(product.m), n(product.n), k(product.k), lanes(vector_lanes) {
     // Overlapping windows must be one thread's.
     const bool folds = !product.c.plain();
     row_unit = folds ? product.c.window.output().area() : 1;
-    m = product.m;
+
     const bool may_cut_depth = !folds && !product.bias && !product.residual && !product.relu;
     const int threads = threads_for(m * n / 64 * k);
     double least = HUGE_VAL;
@@ -41,7 +42,7 @@ struct SparsePlan {
       for (int deep = 1; across * deep <= threads && deep <= (may_cut_depth ? slices() : 1);
            ++deep) {
         const auto down = static_cast<int>(std::min<Index>(threads / across / deep, m / row_unit));
-        if (const double time = cost(down, across, deep); time < least) {
+        if (const double time = cost(down, across, deep, product.c.transposed); time < least) {
           least = time;
           std::tie(row_parts, column_parts, depth_parts) = std::tuple(down, across, deep);
         }
@@ -73,29 +74,34 @@ struct SparsePlan {
     return {all.begin, std::min(n, all.end)};
   }
 
+  /// Whether a thread needs each part of b more than once. If not, one slice's room will do.
+  bool reuses_b() const {
+    return divide_up<Index>(m / row_unit, row_parts) * row_unit > block_rows;
+  }
+
   /// Of the part of b that one thread packs at a time.
   Index own_b_size() const {
+    if (!reuses_b()) return slice * widest;
     return std::min(block_depth, k) * divide_up<Index>(panels, column_parts) *
            divide_up(vectors(), panels) * lanes;
   }
 
-  Index m = 0, n, k, lanes;
+  Index m, n, k, lanes;
   Index row_unit = 1;
   Index panels = 1;
   int row_parts = 1, column_parts = 1, depth_parts = 1;
 
  private:
   /// Of the largest share, in about cycles. Threads that share rows or columns each pack them.
-  double cost(Index down, Index across, Index deep) const {
+  double cost(Index down, Index across, Index deep, bool transposed) const {
     const auto rows = static_cast<double>(divide_up(m / row_unit, down) * row_unit);
     const auto width = static_cast<double>(divide_up(vectors(), across));
     const auto depth = static_cast<double>(std::min(k, divide_up(slices(), deep) * slice));
     const double narrow = 8;  // Fewer sums than this wait for each other.
+    // The next op gives each thread whole rows of c as it is stored, which had better be its own.
+    const double storing = (transposed ? down : across) > 1 ? 5 : 2;
     return rows * depth * (std::max(width, narrow) / 3 + 0.5) + 4 * depth * width +
-           (deep > 1     ? 8
-            : across > 1 ? 5
-                         : 2) *
-               rows * width;
+           (deep > 1 ? 8 : storing) * rows * width;
   }
 };
 

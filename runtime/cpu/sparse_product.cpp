@@ -184,8 +184,7 @@ struct Worker {
       return at.of(product.packed) + columns.begin * plan.k + depths.begin * columns.size() +
              within;
     }
-    // What is used only once can stay in the L1 cache.
-    if (own.rows.size() <= SparsePlan::block_rows) return scratch.b;
+    if (!plan.reuses_b()) return scratch.b;
     return scratch.b +
            (columns.begin - plan.padded_columns(own.panels.begin).begin) * depths.size() + within;
   }

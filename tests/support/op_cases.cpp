@@ -125,9 +125,9 @@ void conv_cases(Cases& cases, const std::string& pass) {
 }
 
 void matmul_cases(Cases& cases) {
-  const std::vector<std::array<Index, 3>> sizes{{1, 1, 1},      {1, 10, 37},    {33, 1, 5},
-                                                {7, 129, 1},    {64, 500, 800}, {21, 10, 500},
-                                                {128, 64, 256}, {261, 203, 67}, {19, 9, 1100}};
+  const std::vector<std::array<Index, 3>> sizes{
+      {1, 1, 1},     {1, 10, 37},    {33, 1, 5},     {7, 129, 1},    {64, 500, 800},
+      {21, 10, 500}, {128, 64, 256}, {261, 203, 67}, {19, 17, 1100}, {150, 300, 101}};
   for (const auto& [m, n, k] : sizes) {
     // As a linear layer uses it: forward with each epilogue, then the two backward products.
     for (int form = 0; form < 6; ++form) {
@@ -136,7 +136,8 @@ void matmul_cases(Cases& cases) {
       const bool weights = form == 4;
       make.add(MatMul{m, n, k, weights, forward, forward && form % 2 == 1,
                       make.activations(make.draw_sparse(m * k, (form + m) % 3 == 0 ? 1 : 0.6)),
-                      weights ? make.random_activations(k * n) : make.random(k * n),
+                      weights ? make.activations(make.draw_sparse(k * n, m % 2 == 0 ? 0.1 : 1))
+                              : make.random(k * n),
                       form < 2 ? make.random(n) : View{},
                       weights ? make.output_gradient(m * n) : make.output_activations(m * n),
                       make.tf32()});
