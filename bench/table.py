@@ -1,6 +1,6 @@
 """Times Lockstep on this machine's CPU beside PyTorch at its best, and prints the whole table.
 
-Usage: bench/run bench/table.py [SECTION ...] [--pictures FOLDER] [--caffe COMMAND]
+Usage: bench/run bench/table.py [SECTION ...] [--pictures FOLDER] [--mnist LMDB] [--caffe COMMAND]
 """
 
 import argparse
@@ -135,12 +135,15 @@ def ranks(options: argparse.Namespace) -> Rows:
 
 
 def epoch(options: argparse.Namespace) -> Rows:
-    data = options.work / "digits"
-    make_noise_dataset(data, 60_000, [1, 28, 28])
-    for name in ("MLP", "LeNet"):
+    """Lockstep skips zeros, so noise, which has none, is its worst case."""
+    datasets = {"noise": options.work / "noise"} | (
+        {"MNIST": options.mnist} if options.mnist else {}
+    )
+    make_noise_dataset(datasets["noise"], 60_000, [1, 28, 28])
+    for name, (kind, data) in itertools.product(("MLP", "LeNet"), datasets.items()):
         words = job(name, options)
 
-        def train(length: str, words: list[str] = words) -> None:
+        def train(length: str, words: list[str] = words, data: Path = data) -> None:
             with tempfile.TemporaryDirectory() as run:
                 lockstep(
                     "train",
@@ -162,7 +165,7 @@ def epoch(options: argparse.Namespace) -> Rows:
         start = (
             f"a run of one step takes {1 / per_second(1, partial(train, 'solver.steps=1')):.2f} s"
         )
-        yield compare(f"{name}, a whole epoch, against a script", ours, theirs, 1, start)
+        yield compare(f"{name}, an epoch of {kind}, against a script", ours, theirs, 2, start)
 
 
 def predict(options: argparse.Namespace) -> Rows:
@@ -304,6 +307,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=1)
     parser.add_argument("--pictures", type=Path, help="a folder of ImageNet's *.JPEG files")
+    parser.add_argument("--mnist", type=Path, help="an LMDB of its 60,000 training digits")
     parser.add_argument("--caffe", default="caffe", help="the command that runs it")
     options = parser.parse_args()
     restart_with_fast_allocator()

@@ -130,15 +130,14 @@ HWY_NOINLINE void collect_outputs(const Tiles& tiles, const TileArrays all, Rang
   for (Index tile = block.begin; tile < block.end; ++tile, from += TileScratch::slice) {
     const Patch patch(tiles, tile, tiles.output, {0, 0}, tiles.out_channels);
     const bool inside = patch.has(side - 1, side - 1);
-    for_each_chunk(channels, [=](auto chunk) HWY_ATTR {
-      const Vector bias = chunk.load_or_zero(all.bias);
+    cover_with_chunks(channels.size(), [=](auto chunk) HWY_ATTR {
+      const Vector bias = chunk.load_or_zero(all.bias, channels.begin);
       transform<Collect<span_of<kernel>, side, false>>(
-          [=](int row, int column) HWY_ATTR {
-            return chunk.load(from - channels.begin + (row * span_of<kernel> + column) * apart);
-          },
+          [=](int row, int column)
+              HWY_ATTR { return chunk.load(from + (row * span_of<kernel> + column) * apart); },
           [=](int row, int column, Vector value) HWY_ATTR {
             if (!inside && !patch.has(row, column)) return;
-            const Index at = patch.at(row, column);
+            const Index at = patch.at(row, column) + channels.begin;
             chunk.store(rectified(all.relu, value + bias + chunk.load_or_zero(all.residual, at)),
                         all.y + at);
           });
