@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <type_traits>
 #include <vector>
 
 #include "core/error.h"
@@ -57,6 +58,19 @@ class World {
   void broadcast(std::string& text) const;
   /// Each rank's text, in rank order, on every rank.
   std::vector<std::string> gather(const std::string& text) const;
+  /// The same of plain values, one rank's after another's.
+  template <class T>
+  std::vector<T> gather_values(std::span<const T> own) const {
+    static_assert(std::is_trivially_copyable_v<T>);
+    std::vector<T> all;
+    for (const std::string& part :
+         gather({reinterpret_cast<const char*>(own.data()), own.size_bytes()})) {
+      const std::size_t done = all.size();
+      all.resize(done + part.size() / sizeof(T));
+      part.copy(reinterpret_cast<char*>(all.data() + done), part.size());
+    }
+    return all;
+  }
   std::vector<std::string> gather_on_node(const std::string& text) const;
 
   /// Throws a SharedError, naming `what` and the ranks that are outvoted, unless all give the same

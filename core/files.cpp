@@ -89,11 +89,6 @@ void write_all(const Descriptor& file, const Path& path, std::string_view bytes)
     const ssize_t count = write(file.get(), bytes.data(), bytes.size());
     if (count < 0) throw_system_error(path, "cannot write");
     bytes.remove_prefix(count);
-    // The disk starts on each whole stretch at once, which leaves a later fsync little to wait for.
-    constexpr off_t stretch = 2 << 20;
-    const off_t end = lseek(file.get(), 0, SEEK_CUR);
-    if (end >= stretch && end % stretch < count)
-      sync_file_range(file.get(), 0, end / stretch * stretch, SYNC_FILE_RANGE_WRITE);
   }
 }
 
@@ -123,6 +118,18 @@ AtomicFile::AtomicFile(Path path)
 
 AtomicFile::~AtomicFile() {
   if (!partial_.empty()) unlink(partial_.c_str());
+}
+
+void AtomicFile::write(std::string_view bytes) {
+  write_all(file_, path_, bytes);
+  // The disk starts on each whole stretch at once, which leaves fsync little to wait for.
+  constexpr std::size_t stretch = 2 << 20;
+  const std::size_t started = size_ / stretch * stretch;
+  size_ += bytes.size();
+  if (const std::size_t whole = size_ / stretch * stretch; whole > started) {
+    sync_file_range(file_.get(), static_cast<off_t>(started), static_cast<off_t>(whole - started),
+                    SYNC_FILE_RANGE_WRITE);
+  }
 }
 
 void AtomicFile::finish() {

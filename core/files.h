@@ -65,13 +65,14 @@ class AtomicFile {
   /// Removes what was not finished.
   ~AtomicFile();
 
-  void write(std::string_view bytes) const { write_all(file_, path_, bytes); }
+  void write(std::string_view bytes);
   void finish();
 
  private:
   Path path_;
   Path partial_;
   Descriptor file_;
+  std::size_t size_ = 0;
 };
 
 void write_atomically(const Path& path, std::span<const std::string_view> pieces);

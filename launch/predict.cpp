@@ -40,13 +40,9 @@ Predictions::Options output_options(const PredictArguments& arguments, const Mod
 /// The whole batch's, in the order of its samples.
 std::span<const float> gather_outputs(const PassResults& results, std::size_t classes,
                                       const World& world, std::vector<float>& all) {
-  if (world.size() == 1)
-    return {reinterpret_cast<const float*>(results.rows), results.shard.rows * classes};
-  const std::string own(reinterpret_cast<const char*>(results.rows),
-                        results.shard.rows * classes * sizeof(float));
-  all.resize(results.shard.global_rows * classes);
-  auto* next = reinterpret_cast<char*>(all.data());
-  for (const std::string& part : world.gather(own)) next += part.copy(next, part.size());
+  const std::span own(reinterpret_cast<const float*>(results.rows), results.shard.rows * classes);
+  if (world.size() == 1) return own;
+  all = world.gather_values(own);
   return all;
 }
 

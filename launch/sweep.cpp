@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <csignal>
-#include <cstring>
 #include <fstream>
 #include <map>
 #include <optional>
@@ -93,15 +92,7 @@ class Sweep {
 
   /// Tells every rank what each has found.
   void share(const std::vector<Standing>& own) {
-    const std::string bytes(reinterpret_cast<const char*>(own.data()),
-                            own.size() * sizeof(Standing));
-    for (const std::string& any : world_.gather(bytes)) {
-      for (std::size_t offset = 0; offset < any.size(); offset += sizeof(Standing)) {
-        Standing standing;
-        std::memcpy(&standing, any.data() + offset, sizeof(Standing));
-        standings_[standing.variant] = standing;
-      }
-    }
+    for (const Standing& any : world_.gather_values(std::span(own))) standings_[any.variant] = any;
   }
 
   void train_all() {

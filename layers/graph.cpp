@@ -165,6 +165,15 @@ void Graph::lay_out_parameters() {
   }
 }
 
+std::vector<bool> Graph::needed_for(const std::vector<int>& ends) const {
+  std::vector<bool> needed(nodes_.size());
+  for (const int end : ends) needed[end] = true;
+  for (std::size_t i = nodes_.size(); i-- > 0;) {
+    for (const int input : nodes_[i].inputs) needed[input] = needed[input] || needed[i];
+  }
+  return needed;
+}
+
 const Node& Graph::head() const {
   const Node* node = &output();
   while (node->layer && node->layer->multiply_adds() == 0) node = &nodes_[node->inputs[0]];

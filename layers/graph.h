@@ -60,6 +60,9 @@ class Graph {
   /// The main loss's first, and then the auxiliary ones.
   const std::vector<Scored>& scored() const { return scored_; }
 
+  /// By node, whether it is one of `ends` or leads to one.
+  std::vector<bool> needed_for(const std::vector<int>& ends) const;
+
   /// The last layer of products, which sets the number of classes.
   const Node& head() const;
 

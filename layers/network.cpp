@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "layers/fusion.h"
+#include "layers/input.h"
 #include "layers/rewrites.h"
 #include "runtime/plan/buckets.h"
 
@@ -25,7 +26,7 @@ class Builder {
       : graph_(graph), nodes_(graph.nodes()), options_(options) {}
 
   Network build() && {
-    add_input();
+    lay_out_input(graph_, options_, network_);
     add_output();
     network_.weights = program_.persistent(graph_.arena_size() * sizeof(float));
     if (training_) {
@@ -58,27 +59,6 @@ class Builder {
     double flops = 0;
     for (const Instruction& instruction : program_.instructions) flops += instruction.flops();
     return flops < 1e10 && network_.input.bytes <= 1 << 20 && network_.weights.bytes <= 16 << 20;
-  }
-
-  void add_input() {
-    const Cutting cutting = options_.cutting.value_or(
-        Cutting{.row_bytes = graph_.input().size() * size_of(options_.source)});
-    std::size_t end = 0;
-    const int buffer = program_.persistent(0).buffer;
-    const auto next = [&](std::size_t bytes, DataType type = DataType::float32) {
-      const std::size_t start = round_up(end, alignment);
-      end = start + bytes;
-      return View{buffer, start, bytes, type};
-    };
-    network_.state = next(sizeof(StepState));
-    network_.rows = next(rows_ * sizeof(RowInfo));
-    network_.views = options_.views;
-    if (options_.targets)
-      network_.targets = next(sizeof(float) * rows_ * graph_.output().shape.channels);
-    if (options_.cutting) network_.cuts = next(options_.batch * sizeof(PictureCut));
-    network_.pixels = next(rows_ * cutting.row_bytes, options_.source);
-    network_.input = {buffer, 0, program_.buffers[buffer].bytes = end};
-    if (cutting.shelf_bytes > 0) network_.shelf = program_.persistent(cutting.shelf_bytes);
   }
 
   void add_output() {
@@ -138,58 +118,21 @@ class Builder {
     }
   }
 
-  View per_channel(const std::vector<double>& values) {
-    std::vector<float> expanded(graph_.input().channels);
-    for (std::size_t c = 0; c < expanded.size(); ++c) {
-      expanded[c] = static_cast<float>(values[values.size() == 1 ? 0 : c]);
-    }
-    return program_.constant(expanded);
-  }
-
-  View pixels() {
-    if (!options_.cutting) return network_.pixels;
-    const CutPictures op{
-        graph_.input(),
-        options_.cutting->interpolation,
-        options_.cutting->reflects,
-        network_.cuts,
-        network_.shelf ? network_.shelf : network_.pixels,
-        program_.transient(options_.batch * graph_.input().size(), DataType::uint8)};
-    passes_[0].emit(op);
-    return op.pixels;
-  }
-
-  void normalize() {
-    const auto& [mean, deviation, picture] = options_.normalization;
-    passes_[0].output = passes_[0].new_output();
-    Normalize op{rows_, graph_.input(), pixels(), {}, per_channel(deviation), passes_[0].output};
-    if (picture.values.empty()) {
-      op.mean = per_channel(mean);
-    } else {
-      op.mean = program_.constant(picture.values);
-      op.mean_extent = {static_cast<int>(picture.dims[1]), static_cast<int>(picture.dims[2])};
-      op.rows = network_.rows;
-    }
-    passes_[0].emit(op);
-  }
-
   std::span<const Scored> losses() const {
     return std::span(graph_.scored()).first(training_ ? graph_.scored().size() : 1);
   }
 
   /// By node, whether the goal depends on it.
   std::vector<bool> wanted_nodes() const {
-    std::vector<bool> wanted(nodes_.size());
-    wanted.back() = options_.goal == Goal::logits && options_.views == 1;
-    for (const Scored& scored : losses()) wanted[scored.node] = true;
-    for (std::size_t i = nodes_.size(); i-- > 0;) {
-      for (const int input : nodes_[i].inputs) wanted[input] = wanted[input] || wanted[i];
-    }
-    return wanted;
+    std::vector<int> ends;
+    for (const Scored& scored : losses()) ends.push_back(scored.node);
+    if (options_.goal == Goal::logits && options_.views == 1)
+      ends.push_back(static_cast<int>(nodes_.size()) - 1);
+    return graph_.needed_for(ends);
   }
 
   void forward() {
-    normalize();
+    emit_input(options_, network_, passes_[0]);
     const std::vector<bool> wanted = wanted_nodes();
     for (std::size_t i = 1; i < nodes_.size(); ++i) {
       if (!wanted[i]) continue;

@@ -1,7 +1,6 @@
 #include "train/inference.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "core/text.h"
 #include "layers/rewrites.h"
@@ -19,18 +18,11 @@ void sum_confusions(Tally& tally, const World& world) {
     std::int32_t label, guess;
     Index count;
   };
-  std::string own;
-  for (const auto& [pair, count] : std::exchange(tally.confusions, {})) {
-    const Entry entry{pair.first, pair.second, count};
-    own.append(reinterpret_cast<const char*>(&entry), sizeof entry);
-  }
-  for (const std::string& part : world.gather(own)) {
-    for (std::size_t at = 0; at < part.size(); at += sizeof(Entry)) {
-      Entry entry{};
-      std::memcpy(&entry, &part[at], sizeof entry);
-      tally.confusions[{entry.label, entry.guess}] += entry.count;
-    }
-  }
+  std::vector<Entry> own;
+  for (const auto& [pair, count] : std::exchange(tally.confusions, {}))
+    own.push_back({pair.first, pair.second, count});
+  for (const Entry& entry : world.gather_values<Entry>(own))
+    tally.confusions[{entry.label, entry.guess}] += entry.count;
 }
 
 PlannedNetwork plan(const Graph& graph, BuildOptions options, Replica* replica, Device& device,

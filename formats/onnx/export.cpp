@@ -104,23 +104,13 @@ Name translate(Translation& layer) {
   return output;
 }
 
-/// Which nodes the output depends on. Those of an auxiliary loss are not among them.
-std::vector<bool> needed_nodes(const std::vector<Node>& nodes) {
-  std::vector<bool> needed(nodes.size());
-  needed.back() = true;
-  for (std::size_t i = nodes.size() - 1; i > 0; --i) {
-    for (const int input : nodes[i].inputs) needed[input] = needed[input] || needed[i];
-  }
-  return needed;
-}
-
 }  // namespace
 
 std::string to_onnx(const Graph& graph, Tensors tensors,
                     const std::map<std::string, std::string>& metadata) {
   OnnxWriter writer;
   const std::vector<Node>& nodes = graph.nodes();
-  const std::vector<bool> needed = needed_nodes(nodes);
+  const std::vector<bool> needed = graph.needed_for({static_cast<int>(nodes.size()) - 1});
   std::vector<Name> values(nodes.size(), "input");
   for (std::size_t i = 1; i < nodes.size(); ++i) {
     if (!needed[i]) continue;

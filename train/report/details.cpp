@@ -1,7 +1,6 @@
 #include "train/report/details.h"
 
 #include <algorithm>
-#include <cstring>
 #include <nlohmann/json.hpp>
 
 namespace lockstep {
@@ -91,13 +90,11 @@ void DetailsLog::set_confusions(Index step, const Tally& tally,
 
 void DetailsLog::write(Index step) {
   book();
-  const std::vector<std::string> all =
-      world_.gather({reinterpret_cast<const char*>(seconds_.data()), sizeof seconds_});
+  const auto all = world_.gather_values(std::span(&std::as_const(seconds_), 1));
   world_.on_first_rank([&] {
     Times times{{first_step_, step}, {}};
     for (int rank = 0; rank < world_.size(); ++rank) {
-      times.ranks.push_back({world_.host(rank), {}});
-      std::memcpy(times.ranks.back().seconds.data(), all[rank].data(), sizeof seconds_);
+      times.ranks.push_back({world_.host(rank), all[rank]});
     }
     if (step > first_step_) write_times(folder_, times);
     if (!confusions_.counts.empty()) write_confusions(folder_, std::exchange(confusions_, {}));
