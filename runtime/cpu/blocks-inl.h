@@ -34,7 +34,10 @@ HWY_INLINE void clear_run(Index count, float* to) {
 
 HWY_INLINE void add_run(const float* from, Index count, float* to) {
   const auto sum = [=](auto chunk) HWY_ATTR { return chunk.load(to) + chunk.load(from); };
-  if (count < lanes) return Chunk<false>{0, count}.store(sum(Chunk<false>{0, count}), to);
+  if (const Chunk<false> all{0, count}; count < lanes) {
+    all.store(sum(all), to);
+    return;
+  }
   // The last vector overlaps the one before it, so it is read first.
   const Chunk<true> last{count - lanes, lanes};
   const Vector last_sum = sum(last);
@@ -152,9 +155,10 @@ HWY_NOINLINE inline void scatter(const Matrix& matrix, float* values, Range rows
 /// Copies out a block of a matrix as it is used. `spare` must have room for its transpose.
 HWY_INLINE void pack(const Matrix& matrix, const float* values, Range rows, Range columns, Block to,
                      float* spare) {
-  if (!matrix.transposed) return gather(matrix, values, rows, columns, to);
   // NOLINTBEGIN(readability-suspicious-call-argument): they are swapped on purpose.
-  if (matrix.plain()) {
+  if (!matrix.transposed) {
+    gather(matrix, values, rows, columns, to);
+  } else if (matrix.plain()) {
     transpose(values + columns.begin * matrix.channels + rows.begin, matrix.channels,
               columns.size(), rows.size(), to);
   } else {

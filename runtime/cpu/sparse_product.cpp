@@ -98,7 +98,8 @@ HWY_NOINLINE void multiply_slice(const Slice& a, const float* b, Index width, bo
   // A nonzero takes one load more than it has products, and fewer than 8 sums wait for each other.
   const Index vectors = width / lanes;
   if (a.nonzero_count * std::max<Index>(8, vectors + 1) * 25 < a.rows * a.depth * vectors * 24) {
-    return sparse[vectors - 1](a, b, adds, c, ahead);
+    sparse[vectors - 1](a, b, adds, c, ahead);
+    return;
   }
   for_each_part({0, a.rows}, tallest, true, [&](Range rows) HWY_ATTR {
     for (Index i = 0; i < rows.size(); ++i) ahead.turn();
@@ -123,7 +124,10 @@ struct Place {
 
 void store_tile(const SparseProduct& product, const Addresses& at, Place place, Block tile,
                 float* spare, float* c) {
-  if (!product.c.plain()) return scatter(product.c, c, place.rows, place.columns, tile);
+  if (!product.c.plain()) {
+    scatter(product.c, c, place.rows, place.columns, tile);
+    return;
+  }
   if (product.c.transposed) {
     const Block turned{spare, round_up(place.rows.size(), lanes)};
     transpose(tile.start, tile.step, place.rows.size(), place.columns.size(), turned);
@@ -239,10 +243,12 @@ struct Worker {
   std::array<Slice, SparseScratch::most_slices> slices{};
 };
 
+// NOLINTBEGIN(readability-non-const-parameter): the worker writes through it.
 void product_loop(const SparseProduct& product, const SparsePlan& plan, const Addresses& at,
                   const SparseShare& own, const SparseScratch& scratch, float* c) {
   Worker{product, plan, at, own, scratch, c}.run();
 }
+// NOLINTEND(readability-non-const-parameter)
 
 }  // namespace
 }  // namespace lockstep::cpu::HWY_NAMESPACE

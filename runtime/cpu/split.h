@@ -38,13 +38,14 @@ struct Split {
 
 /// A kernel that is one call, which starts its own threads.
 template <class Work>
-Kernel on_threads(std::size_t workspace_bytes, Work work) {
+Kernel on_threads(std::size_t workspace_bytes, const Work& work) {
   return {workspace_bytes, [=](const Addresses& at) -> Launch { return [=] { work(at); }; }};
 }
 
 /// work(at, partial) fills `partial(i)` for each of `parts`, and those are added up into `sum`.
 template <class Work>
-Kernel summed_over_parts(const View& sum, int parts, std::size_t workspace_bytes, Work work) {
+Kernel summed_over_parts(const View& sum, int parts, std::size_t workspace_bytes,
+                         const Work& work) {
   const std::size_t start = round_up(workspace_bytes, alignment);
   const std::size_t apart = round_up(sum.bytes, alignment);
   const int threads = threads_for(sum.count());

@@ -36,6 +36,12 @@ std::size_t place(std::vector<Block> blocks) {
   return total;
 }
 
+void keep_apart_if_small(std::vector<Block>& blocks, std::size_t bytes, std::size_t limit) {
+  for (const Block& block : blocks) bytes += block.bytes;
+  if (bytes > limit) return;
+  for (Block& block : blocks) block.first = 0;  // Then all of them meet.
+}
+
 std::vector<bool> made_once(const Program& program) {
   std::vector<bool> made(program.buffers.size());
   for (const Instruction& instruction : program.instructions) {
@@ -77,11 +83,7 @@ MemoryPlan plan_memory(const Program& program, std::span<const std::size_t> work
     blocks.push_back({workspace_bytes[i], &plan.workspace_offsets[i], i, last});
   }
   std::erase_if(blocks, [](const Block& any) { return any.bytes == 0 || any.first > any.last; });
-  std::size_t total = plan.persistent_bytes;
-  for (const Block& block : blocks) total += block.bytes;
-  if (total <= unshared_bytes) {
-    for (Block& block : blocks) block.first = 0;  // Then all of them meet.
-  }
+  keep_apart_if_small(blocks, plan.persistent_bytes, unshared_bytes);
   plan.arena_bytes = place(std::move(blocks));
   return plan;
 }

@@ -1,8 +1,11 @@
 #include <gtest/gtest.h>
 #include <hwy/targets.h>
 
+#include <cmath>
+
 #include "core/hash.h"
 #include "runtime/cpu/cpu_backend.h"
+#include "tests/support/fixtures.h"
 #include "tests/support/op_cases.h"
 #include "tests/support/parity.h"
 #include "tests/support/sample_network.h"
@@ -32,6 +35,38 @@ TEST(Cpu, EveryInstructionSetMatchesTheReference) {
       if (!family.ends_with("tf32")) expect_family_matches_reference(family, *backend);
     }
   });
+}
+
+TEST(Cpu, ManyThreadsShareAProductInEveryDirection) {
+  const auto backend = make_cpu_backend(12);
+  for (const char* family :
+       {"matmul", "conv_forward", "conv_backward_data", "conv_backward_weights", "pooled_conv"}) {
+    SCOPED_TRACE(family);
+    expect_family_matches_reference(family, *backend);
+  }
+}
+
+TEST(Cpu, ARowsBitsDoNotDependOnTheZerosOfOtherRows) {
+  constexpr Index m = 40, n = 200, k = 700;
+  const auto backend = make_cpu_backend(2);
+  const auto first_row = [&](float density) {
+    std::vector<float> a = noise(m * k, Random(1));
+    for (Index i = 0; i < m * k; ++i) a[i] = std::abs(a[i]) <= (i < k ? 0.5F : density) ? a[i] : 0;
+    Program program;
+    const View c = program.persistent(m * n * sizeof(float));
+    program.instructions.push_back({MatMul{.m = m,
+                                           .n = n,
+                                           .k = k,
+                                           .transpose_b = true,
+                                           .a = program.constant(a),
+                                           .b = program.constant(noise(n * k, Random(2))),
+                                           .c = c}});
+    Executor executor(make_plan(program, *backend), *backend);
+    executor.run();
+    return read_floats(executor, c.part({0, n}));
+  };
+  EXPECT_NE(first_row(1), std::vector<float>(n));
+  EXPECT_EQ(first_row(1), first_row(0.1F));
 }
 
 TEST(Cpu, GradientsTakenFromPoolingAreThePlainOnes) {

@@ -16,6 +16,12 @@ TEST(MemoryPlan, AChainNeedsOnlyTwoBuffers) {
   const MemoryPlan plan = plan_memory(program, std::vector<std::size_t>(10));
   EXPECT_EQ(plan.arena_bytes, 2048);
   EXPECT_EQ(plan.persistent_bytes, 1024);
+
+  const auto arena_with = [&](std::size_t unshared_bytes) {
+    return plan_memory(program, std::vector<std::size_t>(10), unshared_bytes).arena_bytes;
+  };
+  EXPECT_EQ(arena_with(11'264), 10'240) << "all fit, so none shares";
+  EXPECT_EQ(arena_with(11'263), 2048);
 }
 
 TEST(MemoryPlan, LiveBuffersNeverOverlap) {
