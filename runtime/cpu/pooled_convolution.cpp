@@ -1,7 +1,6 @@
 // Max pooling passes each gradient to one output of the convolution. A filter's gradient is then
 // the sum of the windows under its winners, which are read in place, a row of the window at a time.
 #include <array>
-#include <utility>
 #include <vector>
 
 #include "runtime/cpu/onednn.h"
@@ -82,14 +81,10 @@ void add_windows(const Places& places, const Winners& all, Index first, float* s
   }
 }
 
-template <int... widths>
-constexpr auto by_width(std::integer_sequence<int, widths...> /*all*/) {
-  return std::array{&add_windows<widths + 1>...};
-}
-
 void pooled_loop(const PooledConvWeights& op, const Places& places, const Addresses& at, Range own,
                  float* sums, float* dweight) {
-  static constexpr auto add = by_width(std::make_integer_sequence<int, most_vectors>());
+  static constexpr auto add =
+      by_width<most_vectors>([](auto fixed) { return &add_windows<fixed>; });
   const auto& [down, across] = op.conv.window;
   const Index filters = op.conv.out_channels;
   const Index pixels = std::ssize(places.pools);

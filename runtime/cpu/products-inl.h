@@ -8,6 +8,7 @@
 #endif
 
 #include <array>
+#include <utility>
 
 #include "runtime/cpu/vectors-inl.h"
 
@@ -77,6 +78,14 @@ HWY_INLINE void multiply(const Products& p, const Finish& finish, Index row = 0)
   }
 }
 
+/// A table of instance(width), for each width from 1 to `most` as a constant.
+template <int most, class Instance>
+constexpr auto by_width(const Instance& instance) {
+  return [&]<int... i>(std::integer_sequence<int, i...> /*all*/) {
+    return std::array{instance(std::integral_constant<int, i + 1>())...};
+  }(std::make_integer_sequence<int, most>());
+}
+
 /// Cuts a range into parts of at most `most`: about equal ones, or else full ones and a rest.
 template <class Work>
 HWY_INLINE void for_each_part(Range all, Index most, bool evenly, const Work& work) {
@@ -94,7 +103,7 @@ struct Strided {
   Index row_step, column_step;
 };
 
-/// c (+)= a b, in whole vectors. Each `panel` columns of b lie together, a row after another, every
+/// c = a b, in whole vectors. Each `panel` columns of b lie together, a row after another, every
 /// `panel_step`.
 struct PanelProduct {
   Index rows, columns, depth;
@@ -103,7 +112,6 @@ struct PanelProduct {
   Index panel_step;
   float* c;
   Index c_step;
-  bool adds = false;
 };
 
 HWY_NOINLINE inline void multiply_panels(const PanelProduct& p) {
@@ -111,7 +119,7 @@ HWY_NOINLINE inline void multiply_panels(const PanelProduct& p) {
   const auto slices = divide_up<Index>(p.depth, 4096 / panel);
   for (Index slice = 0; slice < slices; ++slice) {
     const Range depth = share_of(p.depth, slice, slices);
-    const bool adds = p.adds || slice > 0;
+    const bool adds = slice > 0;
     for (Index column = 0; column < p.columns; column += panel) {
       multiply({p.rows,
                 std::min(panel, p.columns - column),

@@ -86,15 +86,11 @@ void multiply_nonzeros(const Slice& a, const float* b, bool adds, float* c, Look
   }
 }
 
-template <int... widths>
-constexpr auto by_width(std::integer_sequence<int, widths...> /*all*/) {
-  return std::array{&multiply_nonzeros<widths + 1>...};
-}
-
 /// c (+)= a b, where the rows of b and of c have `width` floats.
 HWY_NOINLINE void multiply_slice(const Slice& a, const float* b, Index width, bool adds, float* c,
                                  Lookahead& ahead) {
-  static constexpr auto sparse = by_width(std::make_integer_sequence<int, most_vectors>());
+  static constexpr auto sparse =
+      by_width<most_vectors>([](auto fixed) { return &multiply_nonzeros<fixed>; });
   // A nonzero takes one load more than it has products, and fewer than 8 sums wait for each other.
   const Index vectors = width / lanes;
   if (a.nonzero_count * std::max<Index>(8, vectors + 1) * 25 < a.rows * a.depth * vectors * 24) {

@@ -296,7 +296,7 @@ double winograd_cost(const Convolution& conv, bool for_input) {
   }
   // Tiles that stick out of a small picture waste their products, and few channels leave the
   // transforms much of the time.
-  const Index direct = conv.batch * conv.window.output().area() * conv.window.kernel().area();
+  const Index direct = conv.pixels() * conv.window.kernel().area();
   return static_cast<double>(tiles.points() * tiles.count()) / static_cast<double>(direct) *
          (1.15 + 24 / static_cast<double>(channels));
 }
