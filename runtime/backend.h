@@ -20,6 +20,9 @@ using Launch = std::function<void()>;
 struct Kernel {
   std::size_t workspace_bytes = 0;
   std::function<Launch(const Addresses&)> bind;
+  /// For each of the backend's threads. All ops use the same in turn, so it stays in a core's
+  /// cache.
+  std::size_t scratch_bytes = 0;
 };
 
 /// Another way to do an op than the plain one.
@@ -55,6 +58,9 @@ class Backend {
 
   /// For the user: "cpu (2 threads, AVX2)".
   virtual std::string description() const = 0;
+
+  /// That share an op on the host.
+  virtual int threads() const { return 1; }
 
   /// Whether a step's work is done by the time that it is queued.
   virtual bool synchronous() const = 0;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "runtime/backend.h"
@@ -9,25 +10,32 @@ namespace lockstep {
 
 /// Runs each of `steps` in turn, on a workspace that they share.
 inline Kernel in_sequence(const std::vector<Kernel>& steps, std::size_t workspace_bytes = 0) {
+  std::size_t scratch_bytes = 0;
   for (const Kernel& step : steps) {
     workspace_bytes = std::max(workspace_bytes, step.workspace_bytes);
+    scratch_bytes = std::max(scratch_bytes, step.scratch_bytes);
   }
-  return {workspace_bytes, [steps](const Addresses& at) -> Launch {
+  return {workspace_bytes,
+          [steps](const Addresses& at) -> Launch {
             std::vector<Launch> launches;
             launches.reserve(steps.size());
             for (const Kernel& step : steps) launches.push_back(step.bind(at));
             return [launches] {
               for (const Launch& launch : launches) launch();
             };
-          }};
+          },
+          scratch_bytes};
 }
 
 /// The same, after `bytes` of the workspace that their views reach as View::converted.
 inline Kernel with_copies(std::size_t bytes, const std::vector<Kernel>& steps) {
   const Kernel all = in_sequence(steps);
-  return {bytes + all.workspace_bytes, [bytes, bind = all.bind](const Addresses& at) {
-            return bind({at.buffers, at.workspace + bytes, at.workspace});
-          }};
+  return {bytes + all.workspace_bytes,
+          [bytes, bind = all.bind](Addresses at) {
+            at.converted = std::exchange(at.workspace, at.workspace + bytes);
+            return bind(at);
+          },
+          all.scratch_bytes};
 }
 
 /// Lets a kernel that needs all of an op's operands in one type run that op, through copies in its

@@ -20,6 +20,8 @@ Plan make_plan(Program program, Backend& backend, Tuner* tuner) {
                     error.what());
     }
     workspaces.push_back(plan.kernels.back().workspace_bytes);
+    plan.scratch_bytes =
+        std::max(plan.scratch_bytes, round_up(plan.kernels.back().scratch_bytes, alignment));
   }
   plan.memory = plan_memory(program, workspaces, backend.unshared_bytes());
   plan.waits = derive_waits(program, plan.memory);
@@ -31,8 +33,10 @@ Executor::Executor(const Plan& plan, Backend& backend, const Borrowed& borrowed)
     : backend_(backend) {
   allocate(plan, borrowed);
   initialize(plan.program);
+  std::byte* scratch = own(plan.scratch_bytes * backend.threads());
   for (std::size_t i = 0; i < plan.kernels.size(); ++i) {
-    const Addresses addresses{buffers_, arena_.data() + plan.memory.workspace_offsets[i]};
+    const Addresses addresses{buffers_, arena_.data() + plan.memory.workspace_offsets[i], nullptr,
+                              scratch, plan.scratch_bytes};
     const Instruction& instruction = plan.program.instructions[i];
     Task task{instruction.lane,
               instruction.last_pass_only,
@@ -63,10 +67,11 @@ void Executor::initialize(const Program& program) {
   }
 }
 
+std::byte* Executor::own(std::size_t bytes) {
+  return owned_.emplace_back(backend_.allocate(bytes)).get();
+}
+
 void Executor::allocate(const Plan& plan, const Borrowed& borrowed) {
-  const auto own = [this](std::size_t bytes) {
-    return owned_.emplace_back(backend_.allocate(bytes)).get();
-  };
   const std::size_t bytes = plan.memory.arena_bytes;
   arena_ = borrowed.arena.size() >= bytes ? borrowed.arena : std::span(own(bytes), bytes);
   for (const Buffer& buffer : plan.program.buffers) {

@@ -18,6 +18,7 @@ struct Plan {
   std::vector<Kernel> kernels;
   MemoryPlan memory;
   Waits waits;
+  std::size_t scratch_bytes = 0;  ///< For each of the backend's threads.
 };
 
 class Tuner;
@@ -68,6 +69,7 @@ class Executor {
     std::unique_ptr<Event> done;  ///< Only if another lane waits for it.
   };
 
+  std::byte* own(std::size_t bytes);
   void allocate(const Plan& plan, const Borrowed& borrowed);
   void initialize(const Program& program);
   void copy_and_wait(void* to, const void* from, std::size_t bytes);

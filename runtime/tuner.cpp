@@ -46,7 +46,9 @@ class Trial {
     // Or a kernel that wrote nothing would pass for the one before it.
     for (const View& view : access_.writes) fill(view, Random(0));
     const Memory workspace = backend_.allocate(kernel.workspace_bytes);
-    const Launch launch = kernel.bind({buffers_, workspace.get()});
+    const std::size_t step = round_up(kernel.scratch_bytes, alignment);
+    const Memory scratch = backend_.allocate(step * backend_.threads());
+    const Launch launch = kernel.bind({buffers_, workspace.get(), nullptr, scratch.get(), step});
     // Several at once and captured, as a step is, or the host's part would hide a small kernel's.
     const Launch several = backend_.capture(
         [&] {

@@ -40,6 +40,14 @@ struct Addresses {
   std::span<std::byte* const> buffers;
   std::byte* workspace = nullptr;
   std::byte* converted = nullptr;
+  std::byte* scratch = nullptr;  ///< The first thread's...
+  std::size_t scratch_step = 0;  ///< ...and the distance to the next one's.
+
+  /// With that thread's scratch as the first.
+  Addresses seen_by(int thread) const {
+    return {buffers, workspace, converted, scratch + thread * scratch_step, scratch_step};
+  }
+  float* scratch_floats() const { return reinterpret_cast<float*>(scratch); }
 
   /// Null for an absent view.
   template <class T = float>

@@ -63,6 +63,7 @@ PlannedNetwork plan_to_fit(Network network, const Graph& graph, Device& device,
                           network.input.bytes * Pipeline::depth * network.steps_per_launch,
                       plan.memory.arena_bytes};
   if (!device.backend->free_bytes()) {
+    footprint.state += plan.scratch_bytes * device.backend->threads();
     // The device is the host, which also holds batches being read and a checkpoint being written.
     footprint.state += HostBatches::count(network) * network.input.bytes +
                        (network.gradients ? plan.memory.persistent_bytes : 0);

@@ -87,6 +87,7 @@ class CpuBackend final : public Backend {
                        best == "AVX3" ? "AVX-512" : best);
   }
 
+  int threads() const override { return threads_; }
   bool synchronous() const override { return true; }
 
   std::optional<std::string> shortfall(Precision precision) const override {
@@ -155,7 +156,8 @@ class CpuBackend final : public Backend {
                 launch();
                 transfers_.progress();
               };
-            }};
+            },
+            kernel.scratch_bytes};
   }
 
   Kernel prepare_op(const Allreduce& op, Lane /*lane*/) {

@@ -29,7 +29,8 @@ Kernel skipping_zeros(const MatMul& op) {
   Kernel of_a = prepare_sparse({op.m, op.n, op.k, a, b, c, op.bias, {}, op.relu});
   if (op.bias || op.relu || op.m < 64 || op.m * op.n * op.k < 1 << 22) return of_a;
   const Kernel of_b = prepare_sparse({op.n, op.m, op.k, b.turned(), a.turned(), c.turned()});
-  return {std::max(of_a.workspace_bytes, of_b.workspace_bytes), [=](const Addresses& at) -> Launch {
+  return {std::max(of_a.workspace_bytes, of_b.workspace_bytes),
+          [=](const Addresses& at) -> Launch {
             return [=, skip_a = of_a.bind(at), skip_b = of_b.bind(at)] {
               const auto density = [&](const View& view) {
                 return sampled_density(at.of(view), view.count());
@@ -37,7 +38,8 @@ Kernel skipping_zeros(const MatMul& op) {
               constexpr double turning = 0.15;  // What it costs to transpose c.
               density(op.b) + turning < density(op.a) ? skip_b() : skip_a();
             };
-          }};
+          },
+          std::max(of_a.scratch_bytes, of_b.scratch_bytes)};
 }
 
 }  // namespace

@@ -20,6 +20,7 @@ namespace {
 double sparse_cost(const Convolution& conv, DataType type, double density, Index rows,
                    Index columns) {
   if (conv.groups > 1 || rows < 16 || columns < (has_avx512() ? 96 : 48)) return HUGE_VAL;
+
   const double cost = 0.15 + 1.2 * density;
   // The library is twice as fast with instructions for 16 bits.
   return type != DataType::float32 && multiplies(type) ? 2 * cost : cost;

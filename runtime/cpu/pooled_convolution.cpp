@@ -118,14 +118,12 @@ Kernel pooled_kernel(const PooledConvWeights& op) {
   const Places places(op);
   const int parts = threads_for(op.dy.count());
   const Index pixels = op.dy.count() / op.conv.out_channels;
-  const auto own_size =
-      round_up<Index>(op.conv.out_channels * places.filter_size() + places.size, 16);
-  return summed_over_parts(op.dweight, parts, parts * own_size * sizeof(float),
+  const Index own_size = op.conv.out_channels * places.filter_size() + places.size;
+  return summed_over_parts(op.dweight, parts, own_size,
                            [=](const Addresses& at, const auto& partial) {
                              run_parts(parts, [&](int part) {
                                pooled_loop(op, places, at, share_of(pixels, part, parts),
-                                           reinterpret_cast<float*>(at.workspace) + part * own_size,
-                                           partial(part));
+                                           at.seen_by(part).scratch_floats(), partial(part));
                              });
                            });
 }

@@ -15,9 +15,11 @@
 HWY_BEFORE_NAMESPACE();
 namespace lockstep::cpu::HWY_NAMESPACE {
 
-/// The columns of a tile.
+/// The columns of most tiles.
 inline constexpr Index panel = 2 * lanes;
-inline constexpr int tallest = lanes >= 16 ? 8 : 6;  // What the registers hold.
+
+/// The rows of a tile of so many vectors that the registers hold.
+constexpr int tallest(int width) { return lanes >= 16 ? 8 : std::min(12 / width, 8); }
 
 /// A walk over an array, in two nested loops.
 struct Walk {
@@ -25,56 +27,74 @@ struct Walk {
   Index outer_step, inner_step;
 };
 
-/// For each of `rows`: the sum over the walk of scalars[row * row_step] x vectors[column].
+/// For each of `rows`: the sum over the walk of scalars[row * row_step] x vectors[column]. Each
+/// `panel` columns start `panel_step` from the last.
 struct Products {
   Index rows, columns, outer, inner, row_step;
   Walk scalars, vectors;
+  Index panel_step = panel;
 };
 
 /// Keeps `height` rows of `width` vectors in registers, and gives each to finish(row, chunk, sum).
 template <int height, int width, class Finish>
 HWY_INLINE void multiply_tile(const Products& p, Index row, Index column, const Finish& finish) {
-  const Index last = std::min(column + (width - 1) * lanes, p.columns - lanes);
-  std::array<Vector, height> left_sums;
-  std::array<Vector, height> right_sums;
-  for (int i = 0; i < height; ++i) left_sums[i] = right_sums[i] = hn::Zero(floats);
+  const Index last = std::min((width - 1) * lanes, p.columns - lanes - column);
+  const Index last_at = last + (width == 3 ? p.panel_step - panel : 0);
+  std::array<Vector, std::size_t{height} * width> sums;
+#pragma GCC unroll 24
+  for (Vector& sum : sums) sum = hn::Zero(floats);
 
-  for (Index outer = 0; outer < p.outer; ++outer) {
+  Index outer = 0;
+  do {
     const float* scalars = p.scalars.start + outer * p.scalars.outer_step + row * p.row_step;
-    const float* vectors = p.vectors.start + outer * p.vectors.outer_step;
-    for (Index inner = 0; inner < p.inner; ++inner) {
-      const Vector right = hn::LoadU(floats, vectors + last);
-      const Vector left = width == 2 ? hn::LoadU(floats, vectors + column) : right;
-      for (int i = 0; i < height; ++i) {
-        const Vector scalar = hn::Set(floats, scalars[i * p.row_step]);
-        if (width == 2) left_sums[i] = hn::MulAdd(scalar, left, left_sums[i]);
-        right_sums[i] = hn::MulAdd(scalar, right, right_sums[i]);
+    const float* vectors =
+        p.vectors.start + outer * p.vectors.outer_step + column / panel * p.panel_step;
+    Index inner = p.inner;
+    do {
+      std::array<Vector, width> own;
+      for (int v = 0; v < width; ++v) {
+        own[v] = hn::LoadU(floats, vectors + (v + 1 < width ? v * lanes : last_at));
+      }
+#pragma GCC unroll 24
+      for (int i = 0; i < height * width; ++i) {
+        sums[i] =
+            hn::MulAdd(hn::Set(floats, scalars[i / width * p.row_step]), own[i % width], sums[i]);
       }
       scalars += p.scalars.inner_step;
       vectors += p.vectors.inner_step;
-    }
-  }
-#pragma GCC unroll 8
-  for (int i = 0; i < height; ++i) {
-    if (width == 2) finish(row + i, Chunk<true>{column, lanes}, left_sums[i]);
-    finish(row + i, Chunk<true>{last, lanes}, right_sums[i]);
+    } while (--inner > 0);
+  } while (++outer < p.outer);
+#pragma GCC unroll 24
+  for (int i = 0; i < height * width; ++i) {
+    const int v = i % width;
+    finish(row + i / width, Chunk<true>{column + (v + 1 < width ? v * lanes : last), lanes},
+           sums[i]);
   }
 }
 
-/// Takes the rows in tiles of about equal height. The columns must fill a vector; if they do not
-/// fill the last, that overlaps the one before it.
-template <int height = tallest, class Finish>
-HWY_INLINE void multiply(const Products& p, const Finish& finish, Index row = 0) {
+/// Takes the rows in tiles of about equal height.
+template <int width, int height = tallest(width), class Finish>
+HWY_INLINE void multiply_columns(const Products& p, Index column, const Finish& finish,
+                                 Index row = 0) {
   // Shorter tiles would do the rest in as many passes once this fails.
-  for (; p.rows - row > divide_up<Index>(p.rows - row, tallest) * (height - 1); row += height) {
-    Index column = 0;
-    for (; column + lanes < p.columns; column += panel) {
-      multiply_tile<height, 2>(p, row, column, finish);
-    }
-    if (column < p.columns) multiply_tile<height, 1>(p, row, column, finish);
+  for (; p.rows - row > divide_up<Index>(p.rows - row, tallest(width)) * (height - 1);
+       row += height) {
+    multiply_tile<height, width>(p, row, column, finish);
   }
   if constexpr (height > 1) {
-    if (row < p.rows) multiply<height - 1>(p, finish, row);
+    if (row < p.rows) multiply_columns<width, height - 1>(p, column, finish, row);
+  }
+}
+
+/// The walk must not be empty, and the columns must fill a vector; if they do not fill the last,
+/// that overlaps the one before it.
+template <class Finish>
+HWY_INLINE void multiply(const Products& p, const Finish& finish) {
+  if (p.columns == lanes) return multiply_columns<1>(p, 0, finish);
+  // A vector alone has too few sums to keep the processor busy, so an odd one joins the last two.
+  for (Index column = 0; column + lanes < p.columns; column += panel) {
+    divide_up(p.columns - column, lanes) == 3 ? multiply_columns<3>(p, column, finish)
+                                              : multiply_columns<2>(p, column, finish);
   }
 }
 
@@ -119,20 +139,18 @@ HWY_NOINLINE inline void multiply_panels(const PanelProduct& p) {
   const auto slices = divide_up<Index>(p.depth, 4096 / panel);
   for (Index slice = 0; slice < slices; ++slice) {
     const Range depth = share_of(p.depth, slice, slices);
-    const bool adds = slice > 0;
-    for (Index column = 0; column < p.columns; column += panel) {
-      multiply({p.rows,
-                std::min(panel, p.columns - column),
-                1,
-                depth.size(),
-                p.a.row_step,
-                {p.a.start + depth.begin * p.a.column_step, 0, p.a.column_step},
-                {p.b + column / panel * p.panel_step + depth.begin * panel, 0, panel}},
-               [adds, c = p.c + column, step = p.c_step](Index row, auto chunk, Vector sum)
-                   HWY_ATTR {
-                     chunk.store(adds ? chunk.load(c + row * step) + sum : sum, c + row * step);
-                   });
-    }
+    multiply({p.rows,
+              p.columns,
+              1,
+              depth.size(),
+              p.a.row_step,
+              {p.a.start + depth.begin * p.a.column_step, 0, p.a.column_step},
+              {p.b + depth.begin * panel, 0, panel},
+              p.panel_step},
+             [adds = slice > 0, c = p.c, step = p.c_step](Index row, auto chunk, Vector sum)
+                 HWY_ATTR {
+                   chunk.store(adds ? chunk.load(c + row * step) + sum : sum, c + row * step);
+                 });
   }
 }
 

@@ -71,9 +71,9 @@ HWY_INLINE Vector window_sum(AnyChunk chunk, const float* first, int size) {
   return sum;
 }
 
-/// The workspace holds three rows of channels, with a window of zeros before and after each.
+/// The scratch holds three rows of channels, with a window of zeros before and after each.
 void response_loop(const ResponseNorm& op, const Addresses& at, Range pixels) {
-  auto* scratch = reinterpret_cast<float*>(at.workspace);
+  auto* scratch = at.scratch_floats();
   const ResponseRule rule = op.rule;
   const Index channels = op.channels;
   const Index stride = channels + Index{2} * rule.size;
@@ -126,11 +126,11 @@ HWY_INLINE void over_squares(Extent extent, Index channels, int back, int ahead,
   }
 }
 
-/// The workspace holds three samples.
+/// The scratch holds three samples.
 void response_within_loop(const ResponseNorm& op, const Addresses& at, Range samples) {
   const ResponseRule rule = op.rule;
   const Index size = rule.within.area() * op.channels;
-  auto* squares = reinterpret_cast<float*>(at.workspace);
+  auto* squares = at.scratch_floats();
   float* factors = squares + size;
   float* terms = factors + size;
   with_type(op.x.type, [&]<class T>(T /*type*/) HWY_ATTR {

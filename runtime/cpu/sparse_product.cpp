@@ -4,6 +4,7 @@
 
 #include <array>
 #include <bit>
+#include <numeric>
 
 #include "runtime/cpu/lookahead.h"
 #include "runtime/cpu/sparse_plan.h"
@@ -97,7 +98,7 @@ HWY_NOINLINE void multiply_slice(const Slice& a, const float* b, Index width, bo
     sparse[vectors - 1](a, b, adds, c, ahead);
     return;
   }
-  for_each_part({0, a.rows}, tallest, true, [&](Range rows) HWY_ATTR {
+  for_each_part({0, a.rows}, std::lcm(tallest(2), tallest(3)), true, [&](Range rows) HWY_ATTR {
     for (Index i = 0; i < rows.size(); ++i) ahead.turn();
     multiply({rows.size(),
               width,
@@ -259,15 +260,13 @@ HWY_EXPORT(product_loop);
 
 Kernel prepare_sparse(const SparseProduct& product) {
   const SparsePlan plan = HWY_DYNAMIC_DISPATCH(plan_of)(product);
-  const Index own_size =
-      SparseScratch::size + (product.packed ? 0 : round_up<Index>(plan.own_b_size(), 16));
+  const Index own_size = SparseScratch::size + (product.packed ? 0 : plan.own_b_size());
   return summed_over_parts(
-      product.c.view, plan.depth_parts, plan.parts() * own_size * sizeof(float),
+      product.c.view, plan.depth_parts, own_size,
       [=, loop = HWY_DYNAMIC_POINTER(product_loop)](const Addresses& at, const auto& partial) {
         run_parts(plan.parts(), [&](int part) {
           loop(product, plan, at, plan.share(part),
-               SparseScratch(reinterpret_cast<float*>(at.workspace) + part * own_size),
-               partial(plan.depth_part(part)));
+               SparseScratch(at.seen_by(part).scratch_floats()), partial(plan.depth_part(part)));
         });
       });
 }
@@ -279,7 +278,7 @@ std::size_t packed_bytes(const SparseProduct& product) {
 
 Kernel prepare_packing(const SparseProduct& product) {
   const SparsePlan plan = HWY_DYNAMIC_DISPATCH(plan_of)(product);
-  return on_threads(0, [=, pack = HWY_DYNAMIC_POINTER(pack_panel)](const Addresses& at) {
+  return on_threads(0, 0, [=, pack = HWY_DYNAMIC_POINTER(pack_panel)](const Addresses& at) {
     run_parts(static_cast<int>(plan.panels), [&](int panel) {
       pack(product, plan, at, panel, {0, plan.k},
            at.of(product.packed) + plan.padded_columns(panel).begin * plan.k);

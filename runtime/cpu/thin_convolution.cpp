@@ -1,16 +1,17 @@
 // The filters run along the vectors, and inputs are broadcast one at a time. In NHWC the taps of
 // one row of a window are consecutive floats, so the channel count does not matter to the inner
-// loop. The weights, and their gradient, pass through the workspace as [tap, filter].
+// loop. The weights, and their gradient, pass through the scratch as [tap, filter].
 #include "runtime/cpu/thin_convolution.h"
 
 #include <array>
 
-#include "runtime/cpu/threads.h"
+#include "runtime/cpu/split.h"
 
 // clang-format off
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "runtime/cpu/thin_convolution.cpp"
 #include <hwy/foreach_target.h>
+#include "runtime/cpu/blocks-inl.h"
 #include "runtime/cpu/products-inl.h"
 // clang-format on
 
@@ -37,18 +38,14 @@ HWY_INLINE Walk band_of(const Convolution& conv, const float* x, Index out_row, 
   return {scratch, padded_size, 1};
 }
 
-void thin_forward_loop(const ConvForward& op, const Addresses& at, Range out_rows,
-                       const ThinScratch& scratch) {
+void thin_forward_loop(const ConvForward& op, const Addresses& at, Range out_rows) {
+  const ThinScratch scratch(op.conv, at.scratch_floats());
   const auto& [down, across] = op.conv.window;
   const Index filters = op.conv.out_channels;
   const Index run = Index{across.kernel} * op.conv.in_channels;
   const Index taps = op.conv.taps();
-  std::fill_n(scratch.filters, taps * scratch.stride, 0.0F);
-  for (Index filter = 0; filter < filters; ++filter) {
-    const float* weight = at.of(op.weight) + filter * taps;
-    for (Index tap = 0; tap < taps; ++tap)
-      scratch.filters[tap * scratch.stride + filter] = weight[tap];
-  }
+
+  transpose(at.of(op.weight), taps, filters, taps, {scratch.filters, scratch.stride});
 
   const float* bias = at.of(op.bias);
   const bool relu = op.relu;
@@ -68,9 +65,9 @@ void thin_forward_loop(const ConvForward& op, const Addresses& at, Range out_row
   }
 }
 
-/// Leaves the sum over `out_rows` in the scratch's filters.
 void thin_weights_loop(const ConvBackwardWeights& op, const Addresses& at, Range out_rows,
-                       const ThinScratch& scratch) {
+                       float* dweight) {
+  const ThinScratch scratch(op.conv, at.scratch_floats());
   const auto& [down, across] = op.conv.window;
   const Index filters = op.conv.out_channels;
   const Index run = Index{across.kernel} * op.conv.in_channels;
@@ -98,6 +95,7 @@ void thin_weights_loop(const ConvBackwardWeights& op, const Addresses& at, Range
                });
     }
   }
+  transpose(scratch.filters, scratch.stride, op.conv.taps(), filters, {dweight, op.conv.taps()});
 }
 
 }  // namespace
@@ -112,22 +110,7 @@ HWY_EXPORT(thin_weights_loop);
 
 namespace {
 
-/// Runs `loop` over the rows of outputs, and then `finish` on one thread.
-template <class AnyOp, class Finish>
-Kernel over_rows(const AnyOp& op,
-                 void (*loop)(const AnyOp&, const Addresses&, Range, const ThinScratch&),
-                 Finish finish) {
-  const Index rows = Index{op.conv.batch} * op.conv.window.y.output;
-  const int parts = threads_for(rows * op.conv.window.x.output * op.conv.out_channels);
-  return {parts * ThinScratch::floats(op.conv) * sizeof(float), [=](const Addresses& at) -> Launch {
-            return [=] {
-              run_parts(parts, [&](int part) {
-                loop(op, at, share_of(rows, part, parts), ThinScratch(op.conv, at.workspace, part));
-              });
-              finish(at, parts);
-            };
-          }};
-}
+Index rows_of(const Convolution& conv) { return Index{conv.batch} * conv.window.y.output; }
 
 }  // namespace
 
@@ -137,23 +120,19 @@ bool is_thin(const Convolution& conv) {
 }
 
 Kernel prepare_thin(const ConvForward& op) {
-  return over_rows(op, HWY_DYNAMIC_POINTER(thin_forward_loop), [](const Addresses&, int) {});
+  const Index rows = rows_of(op.conv);
+  return threaded(op, rows, op.y.count() / rows, HWY_DYNAMIC_POINTER(thin_forward_loop),
+                  ThinScratch::floats(op.conv) * sizeof(float));
 }
 
 Kernel prepare_thin(const ConvBackwardWeights& op) {
-  return over_rows(
-      op, HWY_DYNAMIC_POINTER(thin_weights_loop), [op](const Addresses& at, int parts) {
-        float* dweight = at.of(op.dweight);
-        const Index taps = op.conv.taps();
-        std::fill_n(dweight, op.dweight.count(), 0.0F);
-        for (int part = 0; part < parts; ++part) {
-          const ThinScratch scratch(op.conv, at.workspace, part);
-          for (Index filter = 0; filter < op.conv.out_channels; ++filter) {
-            for (Index tap = 0; tap < taps; ++tap) {
-              dweight[filter * taps + tap] += scratch.filters[tap * scratch.stride + filter];
-            }
-          }
-        }
+  const int parts = threads_for(op.dy.count());
+  return summed_over_parts(
+      op.dweight, parts, ThinScratch::floats(op.conv),
+      [=, loop = HWY_DYNAMIC_POINTER(thin_weights_loop)](const Addresses& at, const auto& partial) {
+        run_parts(parts, [&](int part) {
+          loop(op, at.seen_by(part), share_of(rows_of(op.conv), part, parts), partial(part));
+        });
       });
 }
 

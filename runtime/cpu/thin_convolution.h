@@ -11,13 +11,13 @@ bool is_thin(const Convolution& conv);
 Kernel prepare_thin(const ConvForward& op);
 Kernel prepare_thin(const ConvBackwardWeights& op);
 
-/// One thread's part of their workspace.
+/// One thread's memory.
 struct ThinScratch {
   static constexpr Index tile = 32;  ///< Two of the widest vectors.
 
-  ThinScratch(const Convolution& conv, std::byte* workspace, Index part)
+  ThinScratch(const Convolution& conv, float* start)
       : stride(round_up<Index>(conv.out_channels, tile)),
-        filters(reinterpret_cast<float*>(workspace) + part * floats(conv)),
+        filters(start),
         band(filters + conv.taps() * stride),
         dy_row(band + band_floats(conv)) {}
 

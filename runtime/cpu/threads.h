@@ -30,24 +30,24 @@ void run_parts(int parts, const Work& work) {
 template <class AnyOp>
 using Loop = void (*)(const AnyOp&, const Addresses&, Range);
 
-/// Shares `items`, of `item_size` floats each, among the threads. With `own_bytes`, each
-/// thread sees a workspace of that size that is its alone.
+/// Shares `items`, of `item_size` floats each, among the threads.
 template <class AnyOp>
 Kernel threaded(const AnyOp& op, Index items, Index item_size, Loop<AnyOp> loop,
-                std::size_t own_bytes = 0) {
-  own_bytes = round_up(own_bytes, alignment);
+                std::size_t scratch_bytes = 0) {
   const int parts = threads_for(items * item_size);
   // Threads that map single elements must not share a cache line.
   const Index block = item_size == 1 ? 64 : 1;
-  return {parts * own_bytes, [=](const Addresses& at) -> Launch {
+  return {0,
+          [=](const Addresses& at) -> Launch {
             return [=] {
               run_parts(parts, [&](int part) {
                 const Range blocks = share_of(divide_up(items, block), part, parts);
-                loop(op, {at.buffers, at.workspace + part * own_bytes, at.converted},
+                loop(op, at.seen_by(part),
                      {blocks.begin * block, std::min(items, blocks.end * block)});
               });
             };
-          }};
+          },
+          scratch_bytes};
 }
 
 /// Runs one of the bodies of bindings.h over `items` of `item_size` floats each.

@@ -163,7 +163,7 @@ void unpool_rows(const PoolBackward& op, const Addresses& at, Range rows) {
     for (Range& xs = in.xs; in.x < across.input; ++in.x, dx += pool.channels) {
       while (xs.end < across.output && across.start(xs.end) <= in.x) ++xs.end;
       while (xs.begin < xs.end && across.start(xs.begin) + across.kernel <= in.x) ++xs.begin;
-      unpool_pixel<kind>(pool, in, dy, cells, reinterpret_cast<float*>(at.workspace), dx);
+      unpool_pixel<kind>(pool, in, dy, cells, at.scratch_floats(), dx);
     }
   }
 }

@@ -11,6 +11,7 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "runtime/cpu/winograd.cpp"
 #include <hwy/foreach_target.h>
+#include "runtime/cpu/blocks-inl.h"
 #include "runtime/cpu/products-inl.h"
 #include "runtime/cpu/winograd_transforms-inl.h"
 // clang-format on
@@ -21,6 +22,7 @@ namespace {
 
 using winograd::Collect;
 using winograd::Evaluate;
+using winograd::Return;
 using winograd::Spread;
 using winograd::transform;
 
@@ -86,30 +88,40 @@ HWY_NOINLINE void spread_inputs(const Tiles& tiles, const float* x, Range block,
   }
 }
 
+/// Of some channels of a picture that the tiles cover, which has `depth` in each group.
+template <int kernel>
+HWY_NOINLINE void evaluate_gradients(const Tiles& tiles, const float* dy, Index depth, Range block,
+                                     Index channels, float* out, Index apart, Index tile_step) {
+  for (Index tile = block.begin; tile < block.end; ++tile, out += tile_step) {
+    transform_tile<Evaluate<span_of<kernel>, side, false>>(
+        dy, {tiles, tile, tiles.covered(), {0, 0}, depth}, channels, out, apart, panel);
+  }
+}
+
 /// For each point, a matrix of input by output channels, in panels.
 template <int kernel>
 void evaluate_filters(const Tiles& tiles, const float* weight, Range channels, float* out) {
   constexpr Index taps = Index{kernel} * kernel;
   constexpr Index few = 16;
-  // Weights are [out, tap, in] of the forward pass. Backward swaps the two, and reverses the taps.
-  const Index depth = tiles.backward ? tiles.out_channels : tiles.in_channels;
+  // Weights are [out, tap, in] of the forward pass. Backward swaps the two.
+  const bool backward = tiles.form != Tiles::Form::forward;
+  const Index depth = backward ? tiles.out_channels : tiles.in_channels;
   const Index apart = tiles.filters_apart();
   HWY_ALIGN std::array<float, few * taps * panel> gathered{};
   for (Index column = channels.begin; column < channels.end; column += panel) {
     const Index width = std::min(panel, channels.end - column);
     for (Index first = 0; first < tiles.in_channels; first += few) {
       const Index count = std::min(few, tiles.in_channels - first);
-      for (Index i = 0; tiles.backward && i < count * taps; ++i) {
-        const float* from =
-            weight + ((first + i / taps + 1) * taps - 1 - i % taps) * depth + column;
+      for (Index i = 0; backward && i < count * taps; ++i) {
+        const Index tap = tiles.form == Tiles::Form::turned ? taps - 1 - i % taps : i % taps;
+        const float* from = weight + ((first + i / taps) * taps + tap) * depth + column;
         for_each_chunk({0, width}, [&](auto chunk) HWY_ATTR {
           chunk.store(chunk.load(from), &gathered[i * panel]);
         });
       }
-      for (Index j = 0; !tiles.backward && j < width * taps; ++j) {
-        const float* from = weight + (column * taps + j) * depth + first;
-        float* to = &gathered[j % taps * panel + j / taps];
-        for (Index i = 0; i < count; ++i) to[i * taps * panel] = from[i];
+      for (Index tap = 0; !backward && tap < taps; ++tap) {
+        transpose(weight + (column * taps + tap) * depth + first, taps * depth, width, count,
+                  {&gathered[tap * panel], taps * panel});
       }
       for (Index i = 0; i < count * panel; i += lanes) {
         const float* from = &gathered[i / panel * taps * panel + i % panel];
@@ -145,6 +157,31 @@ HWY_NOINLINE void collect_outputs(const Tiles& tiles, const TileArrays all, Rang
   }
 }
 
+/// The tiles of a sample must come in order, since the first to reach a pixel sets it.
+template <int kernel>
+HWY_NOINLINE void return_gradients(const Tiles& tiles, const TileArrays all, Range block,
+                                   Range channels, const float* from, Index apart) {
+  constexpr int span = span_of<kernel>;
+  for (Index tile = block.begin; tile < block.end; ++tile, from += TileScratch::slice) {
+    const Patch patch(tiles, tile, tiles.output, tiles.padding, tiles.out_channels);
+    const int old_rows = patch.top > -tiles.padding.height ? kernel - 1 : 0;
+    const int old_columns = patch.left > -tiles.padding.width ? kernel - 1 : 0;
+    const bool inside = patch.has(0, 0) && patch.has(span - 1, span - 1);
+    for_each_chunk({0, channels.size()}, [=](auto chunk) HWY_ATTR {
+      transform<Return<span>>(
+          [=](int row, int column) HWY_ATTR {
+            return hn::Load(floats, from + chunk.offset + (row * span + column) * apart);
+          },
+          [=](int row, int column, Vector value) HWY_ATTR {
+            if (!inside && !patch.has(row, column)) return;
+            float* to = all.y + patch.at(row, column) + channels.begin;
+            chunk.store(row < old_rows || column < old_columns ? chunk.load(to) + value : value,
+                        to);
+          });
+    });
+  }
+}
+
 void filters_loop(const Tiles& tiles, const float* weight, Range channels, float* out) {
   (tiles.kernel == 3 ? evaluate_filters<3> : evaluate_filters<5>)(tiles, weight, channels, out);
 }
@@ -154,10 +191,19 @@ void tiles_loop(const Tiles& tiles, const TileArrays& all, Range own, Range own_
   float* outputs = scratch.outputs(inputs);
   const Index depth = tiles.in_channels;
   const Index row_step = round_up(depth, lanes);
+  const bool small = tiles.kernel == 3;
+  const bool transposed = tiles.form == Tiles::Form::transposed;
+  const auto finish = transposed ? (small ? return_gradients<3> : return_gradients<5>)
+                                 : (small ? collect_outputs<3> : collect_outputs<5>);
   for_each_part(own, scratch.block, true, [&](Range block) HWY_ATTR {
-    (tiles.kernel == 3 ? spread_inputs<3> : spread_inputs<5>)(tiles, all.x, block, inputs,
-                                                              scratch.inputs_apart, row_step,
-                                                              panel);
+    if (transposed) {
+      (small ? evaluate_gradients<3> : evaluate_gradients<5>)(tiles, all.x, depth, block, depth,
+                                                              inputs, scratch.inputs_apart,
+                                                              row_step);
+    } else {
+      (small ? spread_inputs<3> : spread_inputs<5>)(tiles, all.x, block, inputs,
+                                                    scratch.inputs_apart, row_step, panel);
+    }
     for_each_part(own_channels, TileScratch::slice, false, [&](Range channels) HWY_ATTR {
       for (Index point = 0; point < tiles.points(); ++point) {
         multiply_panels({block.size(),
@@ -169,20 +215,9 @@ void tiles_loop(const Tiles& tiles, const TileArrays& all, Range own, Range own_
                          outputs + point * scratch.outputs_apart,
                          TileScratch::slice});
       }
-      (tiles.kernel == 3 ? collect_outputs<3> : collect_outputs<5>)(tiles, all, block, channels,
-                                                                    outputs, scratch.outputs_apart);
+      finish(tiles, all, block, channels, outputs, scratch.outputs_apart);
     });
   });
-}
-
-template <int kernel>
-HWY_NOINLINE void evaluate_gradients(const Tiles& tiles, const float* dy, Range block,
-                                     Range channels, float* out, Index apart) {
-  for (Index tile = block.begin; tile < block.end; ++tile, out += TileScratch::slice) {
-    transform_tile<Evaluate<span_of<kernel>, side, false>>(
-        dy + channels.begin, {tiles, tile, tiles.output, {0, 0}, tiles.out_channels},
-        channels.size(), out, apart, panel);
-  }
 }
 
 template <int kernel>
@@ -212,8 +247,10 @@ void tile_weights_loop(const Tiles& tiles, const float* x, const float* dy, floa
     (small ? spread_inputs<3> : spread_inputs<5>)(tiles, x, block, inputs, scratch.inputs_apart,
                                                   panel, panel_step);
     for_each_part(own_filters, TileScratch::slice, false, [&](Range filters) HWY_ATTR {
-      (small ? evaluate_gradients<3> : evaluate_gradients<5>)(tiles, dy, block, filters, gradients,
-                                                              scratch.outputs_apart);
+      (small ? evaluate_gradients<3>
+             : evaluate_gradients<5>)(tiles, dy + filters.begin, tiles.out_channels, block,
+                                      filters.size(), gradients, scratch.outputs_apart,
+                                      TileScratch::slice);
       for_each_part(
           {0, tiles.in_channels}, TileScratch::slice, false, [&](Range channels) HWY_ATTR {
             for (Index point = 0; point < tiles.points(); ++point) {
@@ -248,39 +285,45 @@ HWY_EXPORT(tile_weights_loop);
 
 namespace {
 
-float* floats_of(const Addresses& at) { return reinterpret_cast<float*>(at.workspace); }
+void transform_filters(const Tiles& tiles, const float* weight, Range channels, float* filters) {
+  for (Index group = 0; group < tiles.groups; ++group) {
+    HWY_DYNAMIC_DISPATCH(filters_loop)(tiles, weight + group * tiles.weights_size(), channels,
+                                       filters + group * tiles.filters_size());
+  }
+}
 
 void transform_filters(const Tiles& tiles, const float* weight, float* filters) {
   const Split split(1, 1, tiles.out_channels);
-  run_parts(split.parts(), [&](int part) {
-    for (Index group = 0; group < tiles.groups; ++group) {
-      HWY_DYNAMIC_DISPATCH(filters_loop)(tiles, weight + group * tiles.weights_size(),
-                                         split.channels(part),
-                                         filters + group * tiles.filters_size());
-    }
-  });
+  run_parts(split.parts(),
+            [&](int part) { transform_filters(tiles, weight, split.channels(part), filters); });
 }
 
 Kernel convolve(const Tiles& tiles, const ConvForward& op) {
   // A block must repay reading all the filters.
   const Index block = std::clamp<Index>(tiles.out_channels, 48, 144);
   const TileScratch scratch(tiles, block, false);
-  const Split split(tiles.count(), block, tiles.out_channels);
-  const Index scratches = split.parts() * scratch.size();
-  const Index filter_floats = op.packed ? 0 : tiles.groups * tiles.filters_size();
-  return on_threads((scratches + filter_floats) * sizeof(float), [=](const Addresses& at) {
-    float* filters = op.packed ? at.of(op.packed) : floats_of(at) + scratches;
-    if (!op.packed) transform_filters(tiles, at.of(op.weight), filters);
-    const TileArrays all{at.of(op.x),        filters, at.of(op.y), at.of(op.bias),
-                         at.of(op.residual), op.relu};
-    run_parts(split.parts(), [&](int part) {
-      for (Index group = 0; group < tiles.groups; ++group) {
-        HWY_DYNAMIC_DISPATCH(tiles_loop)(tiles, all.of_group(tiles, group), split.items(part),
-                                         split.channels(part), scratch,
-                                         floats_of(at) + part * scratch.size());
-      }
-    });
-  });
+  const Split split(tiles.count(), block, tiles.out_channels, tiles.unit());
+  const Index filters_size = op.packed ? 0 : tiles.groups * tiles.filters_size();
+  // A thread with many tiles makes a few filters sooner than it gets them from other cores' caches.
+  const bool own_filters = !op.packed && filters_size <= 1 << 17 && tiles.per_thread() >= 96;
+  return on_threads(
+      own_filters ? 0 : filters_size, scratch.size() + (own_filters ? filters_size : 0),
+      [=](const Addresses& at) {
+        float* shared = op.packed ? at.of(op.packed) : reinterpret_cast<float*>(at.workspace);
+        if (!op.packed && !own_filters) transform_filters(tiles, at.of(op.weight), shared);
+        run_parts(split.parts(), [&](int part) {
+          float* own = at.seen_by(part).scratch_floats();
+          float* filters = own_filters ? own + scratch.size() : shared;
+          if (own_filters)
+            transform_filters(tiles, at.of(op.weight), split.channels(part), filters);
+          const TileArrays all{at.of(op.x),        filters, at.of(op.y), at.of(op.bias),
+                               at.of(op.residual), op.relu};
+          for (Index group = 0; group < tiles.groups; ++group) {
+            HWY_DYNAMIC_DISPATCH(tiles_loop)(tiles, all.of_group(tiles, group), split.items(part),
+                                             split.channels(part), scratch, own);
+          }
+        });
+      });
 }
 
 }  // namespace
@@ -288,7 +331,7 @@ Kernel convolve(const Tiles& tiles, const ConvForward& op) {
 double winograd_cost(const Convolution& conv, bool for_input) {
   const auto& [y, x] = conv.window;
   const Index channels = std::min(conv.in_channels, conv.out_channels) / conv.groups;
-  const Tiles tiles = for_input ? Tiles::forward(conv).reversed() : Tiles::forward(conv);
+  const Tiles tiles = for_input ? Tiles::backward(conv) : Tiles::forward(conv);
   if (y.dilation != 1 || x.dilation != 1 || y.stride != 1 || x.stride != 1 ||
       y.kernel != x.kernel || (y.kernel != 3 && y.kernel != 5) || channels < 16 ||
       tiles.count() < 16) {
@@ -306,7 +349,7 @@ std::size_t winograd_packed_bytes(const Convolution& conv) {
 }
 
 Kernel prepare_winograd(const PackWeights& op) {
-  return on_threads(0, [reader = op.reader](const Addresses& at) {
+  return on_threads(0, 0, [reader = op.reader](const Addresses& at) {
     transform_filters(Tiles::forward(reader.conv), at.of(reader.weight), at.of(reader.packed));
   });
 }
@@ -314,8 +357,7 @@ Kernel prepare_winograd(const PackWeights& op) {
 Kernel prepare_winograd(const ConvForward& op) { return convolve(Tiles::forward(op.conv), op); }
 
 Kernel prepare_winograd(const ConvBackwardData& op) {
-  return convolve(Tiles::forward(op.conv).reversed(),
-                  {op.conv, false, op.dy, op.weight, {}, op.dx});
+  return convolve(Tiles::backward(op.conv), {op.conv, false, op.dy, op.weight, {}, op.dx});
 }
 
 Kernel prepare_winograd(const ConvBackwardWeights& op) {
@@ -323,9 +365,9 @@ Kernel prepare_winograd(const ConvBackwardWeights& op) {
   // A block must repay transforming the filters back.
   const TileScratch scratch(tiles, std::clamp<Index>(3 * tiles.in_channels, 72, 192), true);
   const Split split(tiles.count(), scratch.block, tiles.out_channels);
-  const std::size_t bytes = split.parts() * scratch.size() * sizeof(float);
+
   return summed_over_parts(
-      op.dweight, split.item_parts, bytes, [=](const Addresses& at, const auto& partial) {
+      op.dweight, split.item_parts, scratch.size(), [=](const Addresses& at, const auto& partial) {
         run_parts(split.parts(), [&](int part) {
           for (Index group = 0; group < tiles.groups; ++group) {
             HWY_DYNAMIC_DISPATCH(tile_weights_loop)(
@@ -333,7 +375,7 @@ Kernel prepare_winograd(const ConvBackwardWeights& op) {
                 at.of(op.dy) + group * tiles.out_channels,
                 partial(part / split.channel_parts) + group * tiles.weights_size(),
                 split.items(part), split.channels(part), scratch,
-                floats_of(at) + part * scratch.size());
+                at.seen_by(part).scratch_floats());
           }
         });
       });

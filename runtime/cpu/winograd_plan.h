@@ -1,22 +1,28 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdint>
+#include <utility>
 
 #include "runtime/cpu/split.h"
 
 // How winograd.cpp cuts up its work and lays out its memory. Sizes are in floats.
 namespace lockstep::cpu {
 
-/// A convolution of stride 1 as tiles. Backward data is one too, with the filters turned over.
+/// A convolution of stride 1 as tiles.
 struct Tiles {
-  static constexpr int side = 4;  ///< Of the outputs of a tile.
+  static constexpr int side = 4;  ///< Of a tile, without the margin that the filters reach into.
+
+  /// Backward data is a convolution with the filters turned over, whose tiles cover dx. It is also
+  /// the transpose of forward, whose tiles cover dy, and add their margins to each other's results.
+  enum class Form : std::uint8_t { forward, turned, transposed };
 
   int batch;
   int kernel;
   Extent input, output, padding;
   Index groups;
   Index in_channels, out_channels;  ///< Of one group.
-  bool backward;
+  Form form;
 
   static Tiles forward(const Convolution& conv) {
     const Window& w = conv.window;
@@ -28,25 +34,33 @@ struct Tiles {
             conv.groups,
             conv.in_channels / conv.groups,
             conv.out_channels / conv.groups,
-            false};
+            Form::forward};
   }
 
-  Tiles reversed() const {
-    return {batch,
-            kernel,
-            output,
-            input,
-            {kernel - 1 - padding.height, kernel - 1 - padding.width},
-            groups,
-            out_channels,
-            in_channels,
-            true};
+  /// In the form that leaves a thread fewer tiles. Without padding, dy is smaller than dx.
+  static Tiles backward(const Convolution& conv) {
+    Tiles transposed = forward(conv);
+    std::swap(transposed.input, transposed.output);
+    std::swap(transposed.in_channels, transposed.out_channels);
+    transposed.form = Form::transposed;
+    Tiles turned = transposed;
+    turned.form = Form::turned;
+    turned.padding = {turned.kernel - 1 - turned.padding.height,
+                      turned.kernel - 1 - turned.padding.width};
+    return transposed.per_thread() < turned.per_thread() ? transposed : turned;
   }
 
   Index points() const { return Index{side + kernel - 1} * (side + kernel - 1); }
-  Index down() const { return divide_up(output.height, side); }
-  Index across() const { return divide_up(output.width, side); }
+  Extent covered() const { return form == Form::transposed ? input : output; }
+  Index down() const { return divide_up(covered().height, side); }
+  Index across() const { return divide_up(covered().width, side); }
   Index count() const { return batch * down() * across(); }
+
+  /// So many tiles must be one thread's.
+  Index unit() const { return form == Form::transposed ? down() * across() : 1; }
+  Index per_thread() const {
+    return divide_up<Index>(count() / unit(), omp_get_max_threads()) * unit();
+  }
 
   /// The distance between the matrices of two points. An odd number of cache lines keeps the
   /// values of a tile out of each other's sets.

@@ -111,6 +111,31 @@ struct Spread {
   }
 };
 
+/// Its transpose, which gives the gradient of a line of inputs.
+template <int span>
+struct Return {
+  static constexpr int from = span, to = span;
+  using P = Points<span>;
+
+  HWY_INLINE static Line<span> of(const Line<span>& v) {
+    Line<span> d;
+    unrolled<P::pairs + 1>([&](auto i) HWY_ATTR {
+      d[2 * i] = times<P::without(-1)[i]>(v[0]);
+      d[2 * i + 1] = times<P::without(-1)[i]>(v[span - 1]);
+    });
+    unrolled<P::pairs>([&](auto pair) HWY_ATTR {
+      const Vector even = v[2 * pair + 1] + v[2 * pair + 2];
+      const Vector odd = v[2 * pair + 1] - v[2 * pair + 2];
+      unrolled<P::pairs>([&](auto i) HWY_ATTR {
+        constexpr int own = decltype(pair)::value;
+        d[2 * i + 1] = plus_times<P::without(own)[i] * P::roots[own]>(d[2 * i + 1], odd);
+        d[2 * i + 2] = plus_times<P::without(own)[i]>(d[2 * i + 2], even);
+      });
+    });
+    return d;
+  }
+};
+
 /// A polynomial's values at the points: of a filter, or of the gradient of some outputs.
 template <int span, int count, bool filter>
 struct Evaluate {

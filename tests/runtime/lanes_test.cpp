@@ -31,9 +31,11 @@ class DelayedBackend final : public WrappedBackend {
     const Kernel kernel =
         reduce != nullptr ? doubling(reduce->values) : WrappedBackend::prepare(op, lane);
     const Access access = Instruction{op}.access();
-    return {kernel.workspace_bytes, [=, this](const Addresses& at) -> Launch {
+    return {kernel.workspace_bytes,
+            [=, this](const Addresses& at) -> Launch {
               const Launch poisoned = [=, launch = kernel.bind(at)] {
                 std::memset(at.workspace, 0xff, kernel.workspace_bytes);
+                std::memset(at.scratch, 0xff, kernel.scratch_bytes);
                 for (const View& view : access.writes) {
                   const bool read =
                       std::ranges::count(access.reads, view.buffer, &View::buffer) > 0;
@@ -42,7 +44,8 @@ class DelayedBackend final : public WrappedBackend {
                 launch();
               };
               return [=, this] { queue(lane).push_back({poisoned}); };
-            }};
+            },
+            kernel.scratch_bytes};
   }
 
  private:

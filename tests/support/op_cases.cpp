@@ -55,6 +55,10 @@ std::vector<ConvShape> conv_shapes() {
       {2, {16, {14, 10}}, 33, {{3, 3}, {1, 1}, {0, 3}}},
       {3, {35, {11, 8}}, 40, {{5, 5}, {1, 1}, {2, 1}}},
       {2, {36, {11, 12}}, 42, {{3, 3}, {1, 1}, {1, 1}}, 2},
+      // Where dy has fewer tiles than dx, which then overlap; and many tiles for few filters.
+      {12, {70, {10, 9}}, 67, {{3, 3}}},
+      {6, {38, {13, 18}}, 34, {{5, 5}, {1, 1}, {1, 0}}, 2},
+      {12, {17, {22, 25}}, 25, {{3, 3}, {1, 1}, {0, 1}}},
       {3, {144, {9, 7}}, 100, {{3, 3}, {2, 2}, {1, 1}}},
       {3, {16, {31, 29}}, 18, {{2, 3}, {1, 1}, {1, 2}, {2, 1}}},
       // An input with zeros: several blocks of rows and of depth, strides, and ragged panels.
