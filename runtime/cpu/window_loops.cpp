@@ -25,47 +25,64 @@ struct Site {
   Range ys, xs;
 };
 
-template <Pooling::Kind kind, class T, class AnyChunk>
-HWY_INLINE void pool_window(const Pooling& pool, const Site& site, AnyChunk chunk, const T* x, T* y,
-                            WindowCell* cells) {
-  Vector result = kind == Pooling::Kind::max ? hn::Neg(hn::Inf(floats)) : hn::Zero(floats);
-  Cells winner = hn::Set(wide_cells, pool.cell(site.y, site.x, site.ys.begin, site.xs.begin));
-  for (Index in_y = site.ys.begin; in_y < site.ys.end; ++in_y) {
-    for (Index in_x = site.xs.begin; in_x < site.xs.end; ++in_x) {
-      const Vector value = chunk.load(x + pool.input_at(site.sample, in_y, in_x));
-      if constexpr (kind == Pooling::Kind::max) {
-        const auto wins = hn::Or(value > result, hn::IsNaN(value));
-        const Cells cell = hn::Set(wide_cells, pool.cell(site.y, site.x, in_y, in_x));
-        result = pick(wins, value, result);
-        winner = hn::IfThenElse(hn::RebindMask(wide_cells, wins), cell, winner);
-      } else {
-        result = result + value;
+/// Pools `count` windows of a row, from `first`, which the picture's edges cut alike. If `side` is
+/// not 0 they are whole squares of that size, whose loops unroll.
+template <Pooling::Kind kind, int side, class T>
+HWY_INLINE void pool_windows(const Pooling& pool, const Site& first, Index count, const T* x, T* y,
+                             WindowCell* cells) {
+  const Index channels = pool.channels;
+  const Index line = pool.window.x.input * channels;
+  const Index height = side > 0 ? side : first.ys.size();
+  const Index width = side > 0 ? side : first.xs.size();
+  const int corner = side > 0 ? 0 : pool.cell(first.y, first.x, first.ys.begin, first.xs.begin);
+  const int kernel = side > 0 ? side : pool.window.x.kernel;
+  const Vector share = hn::Set(floats, pool.share(first.y, first.x));
+  x += pool.input_at(first.sample, first.ys.begin, first.xs.begin);
+  Index out = pool.output_at(first.sample, first.y, first.x);
+  for (; count > 0; --count, x += pool.window.x.stride * channels, out += channels) {
+    cover_with_chunks(channels, [=](auto chunk) HWY_ATTR {
+      Vector result = chunk.load(x);
+      Cells winner = hn::Set(wide_cells, corner);
+      for (int row = 0; row < height; ++row) {
+        for (int column = row == 0 ? 1 : 0; column < width; ++column) {
+          const Vector value = chunk.load(x + row * line + column * channels);
+          const auto wins = hn::Or(value > result, hn::IsNaN(value));
+          const Cells cell = hn::Set(wide_cells, corner + row * kernel + column);
+          result = kind == Pooling::Kind::max ? pick(wins, value, result) : result + value;
+          winner = hn::IfThenElse(hn::RebindMask(wide_cells, wins), cell, winner);
+        }
       }
-    }
+      chunk.store(kind == Pooling::Kind::max ? result : result * share, y + out);
+      if (kind == Pooling::Kind::max && cells != nullptr) {
+        chunk.store(narrow_cells, hn::TruncateTo(narrow_cells, winner), cells + out);
+      }
+    });
   }
-  if constexpr (kind == Pooling::Kind::average) {
-    result = result * splat(result, pool.share(site.y, site.x));
-  }
-  const Index out = pool.output_at(site.sample, site.y, site.x);
-  chunk.store(result, y + out);
-  if (cells != nullptr)
-    chunk.store(narrow_cells, hn::TruncateTo(narrow_cells, winner), cells + out);
 }
 
 template <Pooling::Kind kind, class T>
 void pool_rows(const PoolForward& op, const Addresses& at, Range rows) {
   const Pooling pool = op.pool;
+  const auto& [down, across] = pool.window;
   const T* x = at.of<T>(op.x);
   T* y = at.of<T>(op.y);
   auto* cells = at.of<WindowCell>(op.cells);
+  const Index past_whole = (across.input + across.padding - across.kernel) / across.stride + 1;
   for (Index row = rows.begin; row < rows.end; ++row) {
-    Site site{row / pool.window.y.output, row % pool.window.y.output, 0, {}, {}};
-    site.ys = pool.window.y.inputs_of(site.y);
-    for (; site.x < pool.window.x.output; ++site.x) {
-      site.xs = pool.window.x.inputs_of(site.x);
-      cover_with_chunks(pool.channels, [&](auto chunk) HWY_ATTR {
-        pool_window<kind>(pool, site, chunk, x, y, cells);
-      });
+    Site site{row / down.output, row % down.output, 0, down.inputs_of(row % down.output), {}};
+    while (site.x < across.output) {
+      site.xs = across.inputs_of(site.x);
+      const bool whole = site.xs.size() == across.kernel;
+      const Index count = whole ? std::min<Index>(past_whole, across.output) - site.x : 1;
+      const bool square = whole && down.kernel == across.kernel && site.ys.size() == down.kernel;
+      if (square && down.kernel == 2) {
+        pool_windows<kind, 2>(pool, site, count, x, y, cells);
+      } else if (square && down.kernel == 3) {
+        pool_windows<kind, 3>(pool, site, count, x, y, cells);
+      } else {
+        pool_windows<kind, 0>(pool, site, count, x, y, cells);
+      }
+      site.x += count;
     }
   }
 }
