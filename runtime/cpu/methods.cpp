@@ -70,8 +70,8 @@ Method method_for(const ConvBackwardWeights& op) {
 
 Method method_for(const MatMul& op) {
   // Whether a has zeros depends on the data, and without any this is as fast as the library.
-  return op.type() == DataType::float32 && op.m >= 8 && op.n >= 16 && op.k >= 8 ? Method::sparse
-                                                                                : Method::library;
+  return op.type() == DataType::float32 && op.m >= 8 && op.n >= 8 && op.k >= 8 ? Method::sparse
+                                                                               : Method::library;
 }
 
 }  // namespace lockstep::cpu

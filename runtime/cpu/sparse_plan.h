@@ -35,8 +35,8 @@ struct SparsePlan {
     const bool folds = !product.c.plain();
     row_unit = folds ? product.c.window.output().area() : 1;
 
-    const bool may_cut_depth = !folds && !product.bias && !product.residual && !product.relu;
-    const int threads = threads_for(m * n / 64 * k);
+    const bool may_cut_depth = !folds && !product.finishes();
+    const int threads = threads_for(m * n / 32 * k);
     double least = HUGE_VAL;
     for (int across = 1; across <= std::min<Index>(folds ? 1 : threads, vectors()); ++across) {
       for (int deep = 1; across * deep <= threads && deep <= (may_cut_depth ? slices() : 1);

@@ -31,27 +31,31 @@ SparsePlan plan_of(const SparseProduct& product) { return {product, lanes, most_
 struct Slice {
   const float* values;
   const Nonzeros* nonzeros;
-  Index rows, depth;
+  Index step, rows, depth;
   Index nonzero_count;
 };
 
 Slice pack_slice(const SparseProduct& product, const Addresses& at, Range rows, Range depths,
                  Index place, const SparseScratch& scratch) {
-  const Block values{scratch.a + place * SparseScratch::slice_size, slice};
+  Block values{scratch.a + place * SparseScratch::slice_size, slice};
   Nonzeros* nonzeros = scratch.nonzeros + place * SparsePlan::block_rows;
-  pack(product.a, at.of(product.a.view), rows, depths, values, scratch.spare);
+  if (const Matrix& a = product.a; a.plain() && !a.transposed && depths.size() == slice) {
+    values = {at.of(a.view) + rows.begin * a.channels + depths.begin, a.channels};
+  } else {
+    pack(a, at.of(a.view), rows, depths, values, scratch.spare);
+  }
   const Nonzeros used = ~Nonzeros{0} >> (slice - depths.size());
   Index count = 0;
   for (Index row = 0; row < rows.size(); ++row) {
     Nonzeros zeros = 0;
     for (Index i = 0; i < slice; i += lanes) {
-      const Vector some = hn::Load(floats, values.row(row) + i);
+      const Vector some = hn::LoadU(floats, values.row(row) + i);
       zeros |= hn::BitsFromMask(floats, some == hn::Zero(floats)) << i;
     }
     nonzeros[row] = ~zeros & used;
     count += std::popcount(nonzeros[row]);
   }
-  return {values.start, nonzeros, rows.size(), depths.size(), count};
+  return {values.start, nonzeros, values.step, rows.size(), depths.size(), count};
 }
 
 /// A slice of the depth of one panel of b, whose rows then lie together.
@@ -65,9 +69,10 @@ void pack_panel(const SparseProduct& product, const SparsePlan& plan, const Addr
 }
 
 template <int width>
-void multiply_nonzeros(const Slice& a, const float* b, bool adds, float* c, Lookahead& ahead) {
+void multiply_nonzeros(const Slice a, const float* b, bool adds, Block to, Lookahead& ahead) {
+  float* c = to.start;
   const float* values = a.values;
-  for (Index row = 0; row < a.rows; ++row, values += slice, c += width * lanes) {
+  for (Index row = 0; row < a.rows; ++row, values += a.step, c += to.step) {
     ahead.turn();
     std::array<Vector, width> sums;
     for (Vector& sum : sums) sum = hn::Zero(floats);
@@ -82,13 +87,14 @@ void multiply_nonzeros(const Slice& a, const float* b, bool adds, float* c, Look
     }
 #pragma GCC unroll 12
     for (int v = 0; v < width; ++v) {
-      hn::Store(adds ? hn::Load(floats, c + v * lanes) + sums[v] : sums[v], floats, c + v * lanes);
+      hn::StoreU(adds ? hn::LoadU(floats, c + v * lanes) + sums[v] : sums[v], floats,
+                 c + v * lanes);
     }
   }
 }
 
-/// c (+)= a b, where the rows of b and of c have `width` floats.
-HWY_NOINLINE void multiply_slice(const Slice& a, const float* b, Index width, bool adds, float* c,
+/// c (+)= a b, where the rows of b have `width` floats.
+HWY_NOINLINE void multiply_slice(const Slice& a, const float* b, Index width, bool adds, Block c,
                                  Lookahead& ahead) {
   static constexpr auto sparse =
       by_width<most_vectors>([](auto fixed) { return &multiply_nonzeros<fixed>; });
@@ -100,16 +106,16 @@ HWY_NOINLINE void multiply_slice(const Slice& a, const float* b, Index width, bo
   }
   for_each_part({0, a.rows}, std::lcm(tallest(2), tallest(3)), true, [&](Range rows) HWY_ATTR {
     for (Index i = 0; i < rows.size(); ++i) ahead.turn();
-    multiply({rows.size(),
-              width,
-              1,
-              a.depth,
-              slice,
-              {a.values + rows.begin * slice, 0, 1},
-              {b, 0, width}},
-             [=, to = c + rows.begin * width](Index row, auto chunk, Vector sum) HWY_ATTR {
-               chunk.store(adds ? chunk.load(to + row * width) + sum : sum, to + row * width);
-             });
+    multiply(
+        {rows.size(),
+         width,
+         1,
+         a.depth,
+         a.step,
+         {a.values + rows.begin * a.step, 0, 1},
+         {b, 0, width}},
+        [=, to = Block{c.row(rows.begin), c.step}](Index row, auto chunk, Vector sum)
+            HWY_ATTR { chunk.store(adds ? chunk.load(to.row(row)) + sum : sum, to.row(row)); });
   });
 }
 
@@ -135,7 +141,7 @@ void store_tile(const SparseProduct& product, const Addresses& at, Place place, 
   const float* bias = at.of(product.bias.part(place.columns));
   const float* residual = at.of(product.residual);
   const bool relu = product.relu;
-  const bool finishes = place.last && (bias != nullptr || residual != nullptr || relu);
+  const bool finishes = place.last && product.finishes();
   for (Index i = 0; i < place.rows.size(); ++i) {
     const Index start = (place.rows.begin + i) * product.c.channels + place.columns.begin;
     float* sums = tile.row(i);
@@ -205,7 +211,7 @@ struct Worker {
       }
     }
     if (ends) {
-      ahead.add(product.c, c, rows, plan.columns(panel));
+      if (!in_place(panel)) ahead.add(product.c, c, rows, plan.columns(panel));
       ahead.add(product.c, at.of(product.residual), rows, plan.columns(panel));
     }
     if (panel + 1 == own.panels.end) {
@@ -218,17 +224,26 @@ struct Worker {
     return ahead;
   }
 
+  /// Whether a tile's sums are gathered in c itself.
+  bool in_place(Index panel) const {
+    return product.c.plain() && !product.c.transposed && !product.finishes() &&
+           plan.padded_columns(panel).end <= plan.n;
+  }
+
   void make_tile(Range rows, Range depths, Index panel) const {
     const Index width = plan.padded_columns(panel).size();
+    const Place place{rows, plan.columns(panel), depths.begin == own.depths.begin,
+                      depths.end == own.depths.end};
+    const bool direct = in_place(panel);
+    const Block tile = direct ? Block{c + rows.begin * plan.n + place.columns.begin, plan.n}
+                              : Block{scratch.tile, width};
     for (Index i = 0; i * slice < depths.size(); ++i) {
       float* b = b_at(depths, panel, i);
       if (packs_b(rows)) pack_panel(product, plan, at, panel, slice_of(depths, i), b);
       Lookahead ahead = after(rows, depths, panel, i);
-      multiply_slice(slices[i], b, width, i > 0, scratch.tile, ahead);
+      multiply_slice(slices[i], b, width, i > 0 || (direct && !place.first), tile, ahead);
     }
-    const Place place{rows, plan.columns(panel), depths.begin == own.depths.begin,
-                      depths.end == own.depths.end};
-    store_tile(product, at, place, {scratch.tile, width}, scratch.spare, c);
+    if (!direct) store_tile(product, at, place, tile, scratch.spare, c);
   }
 
   const SparseProduct& product;

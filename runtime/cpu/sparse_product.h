@@ -31,6 +31,8 @@ struct SparseProduct {
   View bias{}, residual{};
   bool relu = false;
   View packed{};  ///< What `prepare_packing` makes of b, which then stands in for it.
+
+  bool finishes() const { return bias || residual || relu; }
 };
 
 Kernel prepare_sparse(const SparseProduct& product);
