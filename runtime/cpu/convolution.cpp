@@ -129,16 +129,24 @@ SparseProduct product_of(const ConvBackwardWeights& op) {
   return {conv.out_channels, conv.taps(), conv.pixels(), dy.turned(), x, dweight};
 }
 
+bool has_fp32_weights(const auto& op) { return op.weight.type == DataType::float32; }
+bool has_fp32_weights(const ConvBackwardWeights& op) {
+  return op.dweight.type == DataType::float32;
+}
+
 template <class AnyOp>
 Kernel by_method(const AnyOp& op) {
   const Method method = method_for(op);
   if (method == Method::library && multiplies(op.type())) return by_library(op);
+  // These two widen activations as they read them.
+  if (has_fp32_weights(op)) {
+    if (method == Method::winograd && op.type() != DataType::float16) return prepare_winograd(op);
+    if constexpr (!std::is_same_v<AnyOp, ConvBackwardData>) {
+      if (method == Method::thin) return prepare_thin(op);
+    }
+  }
   if (op.type() != DataType::float32) return through_fp32(op);
   if (method == Method::group_products) return prepare_group_products(op);
-  if (method == Method::winograd) return prepare_winograd(op);
-  if constexpr (!std::is_same_v<AnyOp, ConvBackwardData>) {
-    if (method == Method::thin) return prepare_thin(op);
-  }
   return prepare_sparse(product_of(op));
 }
 
@@ -147,8 +155,7 @@ Kernel by_method(const AnyOp& op) {
 std::size_t packed_bytes(const ConvForward& op) {
   const Method method = method_for(op);
   if (method == Method::winograd) return winograd_packed_bytes(op.conv);
-  if (method == Method::sparse && op.type() == DataType::float32)
-    return packed_bytes(product_of(op));
+  if (method == Method::sparse) return packed_bytes(product_of(op));
   if (method != Method::library || !multiplies(op.type())) return 0;
   return forward_of(op, {op.conv, op.type(), op.weight.type}).weights_desc().get_size();
 }

@@ -14,24 +14,19 @@
 namespace lockstep::cpu {
 namespace {
 
-// Costs are shares of the time of a dense product by oneDNN.
+// Costs are shares of the time of a dense product by oneDNN in fp32.
 
 /// Each nonzero must meet a long row, and each packed value of the other factor many nonzeros.
-double sparse_cost(const Convolution& conv, DataType type, double density, Index rows,
-                   Index columns) {
+double sparse_cost(const Convolution& conv, double density, Index rows, Index columns) {
   if (conv.groups > 1 || rows < 16 || columns < (has_avx512() ? 96 : 48)) return HUGE_VAL;
 
-  const double cost = 0.15 + 1.2 * density;
-  // The library is twice as fast with instructions for 16 bits.
-  return type != DataType::float32 && multiplies(type) ? 2 * cost : cost;
+  return 0.15 + 1.2 * density;
 }
 
 template <class AnyOp>
 Method cheapest(const AnyOp& op, double sparse) {
-  const double winograd = op.type() == DataType::float32
-                              ? winograd_cost(op.conv, std::is_same_v<AnyOp, ConvBackwardData>)
-                              : HUGE_VAL;
-  if (std::min(sparse, winograd) >= 1) return Method::library;
+  const double winograd = winograd_cost(op.conv, std::is_same_v<AnyOp, ConvBackwardData>);
+  if (std::min(sparse, winograd) >= 1 / library_speedup(op.type())) return Method::library;
   return sparse < winograd ? Method::sparse : Method::winograd;
 }
 
@@ -41,8 +36,7 @@ Method method_for(const ConvForward& op) {
   const Convolution& conv = op.conv;
   if (is_group_products(conv) && !op.residual) return Method::group_products;
   if (is_thin(conv) && !op.residual) return Method::thin;
-  return cheapest(op,
-                  sparse_cost(conv, op.type(), conv.x_density, conv.pixels(), conv.out_channels));
+  return cheapest(op, sparse_cost(conv, conv.x_density, conv.pixels(), conv.out_channels));
 }
 
 Method method_for(const ConvBackwardData& op) {
@@ -50,16 +44,16 @@ Method method_for(const ConvBackwardData& op) {
   if (is_group_products(conv)) return Method::group_products;
   // Threads share whole samples.
   if (conv.batch < omp_get_max_threads()) return cheapest(op, HUGE_VAL);
-  return cheapest(op, sparse_cost(conv, op.type(), conv.dy_density, conv.pixels(), conv.taps()));
+  return cheapest(op, sparse_cost(conv, conv.dy_density, conv.pixels(), conv.taps()));
 }
 
 Method method_for(const ConvBackwardWeights& op) {
   const Convolution& conv = op.conv;
   if (is_group_products(conv)) return Method::group_products;
-  const Method method = cheapest(
-      op, conv.x_density < conv.dy_density
-              ? sparse_cost(conv, op.type(), conv.x_density, conv.taps(), conv.out_channels)
-              : sparse_cost(conv, op.type(), conv.dy_density, conv.out_channels, conv.taps()));
+  const Method method =
+      cheapest(op, conv.x_density < conv.dy_density
+                       ? sparse_cost(conv, conv.x_density, conv.taps(), conv.out_channels)
+                       : sparse_cost(conv, conv.dy_density, conv.out_channels, conv.taps()));
   // Short filters give too little work to each nonzero that has to be found.
   if (is_thin(conv) && (method != Method::sparse || conv.taps() < 128)) return Method::thin;
   // Below AVX-512, oneDNN reaches little more than half of its usual rate at this pass.

@@ -65,6 +65,11 @@ bool multiplies(DataType type) {
 
 bool has_avx512() { return has(dnnl::cpu_isa::avx512_core); }
 
+double library_speedup(DataType type) {
+  if (type == DataType::float32 || !multiplies(type)) return 1;
+  return has(dnnl::cpu_isa::avx512_core_amx) ? 8 : 2;
+}
+
 dnnl::primitive_attr attributes(bool relu, const dnnl::memory::desc& residual) {
   dnnl::primitive_attr result;
   result.set_scratchpad_mode(dnnl::scratchpad_mode::user);

@@ -17,6 +17,9 @@ bool multiplies(DataType type);
 
 bool has_avx512();
 
+/// About how many times faster than in fp32 the library multiplies the type.
+double library_speedup(DataType type);
+
 /// Runs an op on 16-bit activations with one of the fp32 kernels.
 template <class AnyOp>
 Kernel through_fp32(const AnyOp& op) {

@@ -19,21 +19,33 @@ HWY_BEFORE_NAMESPACE();
 namespace lockstep::cpu::HWY_NAMESPACE {
 namespace {
 
-/// The input rows under one row of outputs, with their padding, or x itself if there is none.
-HWY_INLINE Walk band_of(const Convolution& conv, const float* x, Index out_row, float* scratch) {
+/// Of any type, to fp32.
+HWY_NOINLINE void widen(const Addresses& at, const View& view, Index first, Index count,
+                        float* to) {
+  with_type(view.type,
+            [&]<class T>(T /*type*/) HWY_ATTR { convert(at.of<T>(view) + first, {0, count}, to); });
+}
+
+/// The input rows under one row of outputs, in fp32 and with their padding. That may be x itself.
+HWY_INLINE Walk band_of(const Convolution& conv, const Addresses& at, const View& x, Index out_row,
+                        float* scratch) {
   const auto& [down, across] = conv.window;
   const Index channels = conv.in_channels;
   const Index top = down.start(out_row % down.output);
   const Index row_size = across.input * channels;
-  x += out_row / down.output * down.input * row_size;
-  if (down.padding == 0 && across.padding == 0) return {x + top * row_size, row_size, 1};
+  const Index sample = out_row / down.output * down.input * row_size;
+  if (down.padding == 0 && across.padding == 0) {
+    if (x.type == DataType::float32) return {at.of(x) + sample + top * row_size, row_size, 1};
+    widen(at, x, sample + top * row_size, down.kernel * row_size, scratch);
+    return {scratch, row_size, 1};
+  }
 
   const Index padded_size = row_size + 2 * channels * across.padding;
   std::fill_n(scratch, down.kernel * padded_size, 0.0F);
   const Range ys = down.inputs_of(out_row % down.output);
   for (Index y = ys.begin; y < ys.end; ++y) {
-    std::copy_n(x + y * row_size, row_size,
-                scratch + (y - top) * padded_size + across.padding * channels);
+    widen(at, x, sample + y * row_size, row_size,
+          scratch + (y - top) * padded_size + across.padding * channels);
   }
   return {scratch, padded_size, 1};
 }
@@ -49,19 +61,25 @@ void thin_forward_loop(const ConvForward& op, const Addresses& at, Range out_row
 
   const float* bias = at.of(op.bias);
   const bool relu = op.relu;
+  const bool wide = op.type() == DataType::float32;
+  const Index row_size = across.output * filters;
   for (Index out_row = out_rows.begin; out_row < out_rows.end; ++out_row) {
-    float* y = at.of(op.y) + out_row * across.output * filters;
+    float* y = wide ? at.of(op.y) + out_row * row_size : scratch.row;
     multiply({across.output,
               filters,
               down.kernel,
               run,
               Index{across.stride} * op.conv.in_channels,
-              band_of(op.conv, at.of(op.x), out_row, scratch.band),
+              band_of(op.conv, at, op.x, out_row, scratch.band),
               {scratch.filters, run * scratch.stride, scratch.stride}},
              [=](Index pixel, auto chunk, Vector sum) HWY_ATTR {
                if (bias != nullptr) sum = sum + chunk.load(bias);
                chunk.store(rectified(relu, sum), y + pixel * filters);
              });
+    if (wide) continue;
+    with_type(op.type(), [&]<class T>(T /*type*/) HWY_ATTR {
+      convert(y, {0, row_size}, at.of<T>(op.y) + out_row * row_size);
+    });
   }
 }
 
@@ -74,12 +92,12 @@ void thin_weights_loop(const ConvBackwardWeights& op, const Addresses& at, Range
   const Index row_size = across.output * filters;
   std::fill_n(scratch.filters, down.kernel * run * scratch.stride, 0.0F);
   for (Index out_row = out_rows.begin; out_row < out_rows.end; ++out_row) {
-    const float* dy = at.of(op.dy) + out_row * row_size;
-    if ((out_row + 1) * row_size + 2 * lanes > op.dy.count()) {
-      // Reading past this row would leave the buffer.
-      dy = std::copy_n(dy, row_size, scratch.dy_row) - row_size;
-    }
-    const Walk band = band_of(op.conv, at.of(op.x), out_row, scratch.band);
+    // The last vector of a row reaches past it, and must not leave the buffer.
+    const bool in_place =
+        op.type() == DataType::float32 && (out_row + 1) * row_size + lanes <= op.dy.count();
+    if (!in_place) widen(at, op.dy, out_row * row_size, row_size, scratch.row);
+    const float* dy = in_place ? at.of(op.dy) + out_row * row_size : scratch.row;
+    const Walk band = band_of(op.conv, at, op.x, out_row, scratch.band);
     for (Index y = 0; y < down.kernel; ++y) {
       float* sums = scratch.filters + y * run * scratch.stride;
       multiply({run,

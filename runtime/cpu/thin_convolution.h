@@ -19,7 +19,7 @@ struct ThinScratch {
       : stride(round_up<Index>(conv.out_channels, tile)),
         filters(start),
         band(filters + conv.taps() * stride),
-        dy_row(band + band_floats(conv)) {}
+        row(band + band_floats(conv)) {}
 
   static Index band_floats(const Convolution& conv) {
     const auto& [down, across] = conv.window;
@@ -32,7 +32,8 @@ struct ThinScratch {
   }
 
   Index stride;
-  float *filters, *band, *dy_row;
+  float *filters, *band;
+  float* row;  ///< Of y or dy.
 };
 
 }  // namespace lockstep::cpu

@@ -5,6 +5,7 @@
 
 #include <cmath>
 
+#include "runtime/cpu/onednn.h"
 #include "runtime/cpu/winograd_plan.h"
 
 // clang-format off
@@ -56,8 +57,8 @@ struct Patch {
 
 /// Transforms some channels of one tile. A point's values go `apart` from the last one's, and each
 /// panel of channels `panel_step` from the last.
-template <class Transform>
-HWY_INLINE void transform_tile(const float* array, const Patch patch, Index channels, float* out,
+template <class Transform, class T>
+HWY_INLINE void transform_tile(const T* array, const Patch patch, Index channels, float* out,
                                Index apart, Index panel_step) {
   const auto run = [=](auto inside) HWY_ATTR {
     for_each_chunk({0, channels}, [=](auto chunk) HWY_ATTR {
@@ -78,8 +79,8 @@ HWY_INLINE void transform_tile(const float* array, const Patch patch, Index chan
   }
 }
 
-template <int kernel>
-HWY_NOINLINE void spread_inputs(const Tiles& tiles, const float* x, Range block, float* out,
+template <int kernel, class T>
+HWY_NOINLINE void spread_inputs(const Tiles& tiles, const T* x, Range block, float* out,
                                 Index apart, Index tile_step, Index panel_step) {
   for (Index tile = block.begin; tile < block.end; ++tile, out += tile_step) {
     transform_tile<Spread<span_of<kernel>>>(
@@ -89,8 +90,8 @@ HWY_NOINLINE void spread_inputs(const Tiles& tiles, const float* x, Range block,
 }
 
 /// Of some channels of a picture that the tiles cover, which has `depth` in each group.
-template <int kernel>
-HWY_NOINLINE void evaluate_gradients(const Tiles& tiles, const float* dy, Index depth, Range block,
+template <int kernel, class T>
+HWY_NOINLINE void evaluate_gradients(const Tiles& tiles, const T* dy, Index depth, Range block,
                                      Index channels, float* out, Index apart, Index tile_step) {
   for (Index tile = block.begin; tile < block.end; ++tile, out += tile_step) {
     transform_tile<Evaluate<span_of<kernel>, side, false>>(
@@ -136,8 +137,8 @@ void evaluate_filters(const Tiles& tiles, const float* weight, Range channels, f
   }
 }
 
-template <int kernel>
-HWY_NOINLINE void collect_outputs(const Tiles& tiles, const TileArrays all, Range block,
+template <int kernel, class T>
+HWY_NOINLINE void collect_outputs(const Tiles& tiles, const TileArrays<T> all, Range block,
                                   Range channels, const float* from, Index apart) {
   for (Index tile = block.begin; tile < block.end; ++tile, from += TileScratch::slice) {
     const Patch patch(tiles, tile, tiles.output, {0, 0}, tiles.out_channels);
@@ -159,8 +160,8 @@ HWY_NOINLINE void collect_outputs(const Tiles& tiles, const TileArrays all, Rang
 
 /// The tiles of a sample must come in order, since the first to reach a pixel sets it.
 template <int kernel>
-HWY_NOINLINE void return_gradients(const Tiles& tiles, const TileArrays all, Range block,
-                                   Range channels, const float* from, Index apart) {
+HWY_NOINLINE void return_gradients(const Tiles& tiles, float* dx, Range block, Range channels,
+                                   const float* from, Index apart) {
   constexpr int span = span_of<kernel>;
   for (Index tile = block.begin; tile < block.end; ++tile, from += TileScratch::slice) {
     const Patch patch(tiles, tile, tiles.output, tiles.padding, tiles.out_channels);
@@ -174,7 +175,7 @@ HWY_NOINLINE void return_gradients(const Tiles& tiles, const TileArrays all, Ran
           },
           [=](int row, int column, Vector value) HWY_ATTR {
             if (!inside && !patch.has(row, column)) return;
-            float* to = all.y + patch.at(row, column) + channels.begin;
+            float* to = dx + patch.at(row, column) + channels.begin;
             chunk.store(row < old_rows || column < old_columns ? chunk.load(to) + value : value,
                         to);
           });
@@ -186,23 +187,19 @@ void filters_loop(const Tiles& tiles, const float* weight, Range channels, float
   (tiles.kernel == 3 ? evaluate_filters<3> : evaluate_filters<5>)(tiles, weight, channels, out);
 }
 
-void tiles_loop(const Tiles& tiles, const TileArrays& all, Range own, Range own_channels,
-                const TileScratch& scratch, float* inputs) {
+template <int kernel, class T>
+void convolve_tiles(const Tiles& tiles, const TileArrays<T>& all, Range own, Range own_channels,
+                    const TileScratch& scratch, float* inputs) {
   float* outputs = scratch.outputs(inputs);
   const Index depth = tiles.in_channels;
   const Index row_step = round_up(depth, lanes);
-  const bool small = tiles.kernel == 3;
   const bool transposed = tiles.form == Tiles::Form::transposed;
-  const auto finish = transposed ? (small ? return_gradients<3> : return_gradients<5>)
-                                 : (small ? collect_outputs<3> : collect_outputs<5>);
   for_each_part(own, scratch.block, true, [&](Range block) HWY_ATTR {
     if (transposed) {
-      (small ? evaluate_gradients<3> : evaluate_gradients<5>)(tiles, all.x, depth, block, depth,
-                                                              inputs, scratch.inputs_apart,
-                                                              row_step);
+      evaluate_gradients<kernel>(tiles, all.x, depth, block, depth, inputs, scratch.inputs_apart,
+                                 row_step);
     } else {
-      (small ? spread_inputs<3> : spread_inputs<5>)(tiles, all.x, block, inputs,
-                                                    scratch.inputs_apart, row_step, panel);
+      spread_inputs<kernel>(tiles, all.x, block, inputs, scratch.inputs_apart, row_step, panel);
     }
     for_each_part(own_channels, TileScratch::slice, false, [&](Range channels) HWY_ATTR {
       for (Index point = 0; point < tiles.points(); ++point) {
@@ -215,8 +212,34 @@ void tiles_loop(const Tiles& tiles, const TileArrays& all, Range own, Range own_
                          outputs + point * scratch.outputs_apart,
                          TileScratch::slice});
       }
-      finish(tiles, all, block, channels, outputs, scratch.outputs_apart);
+      if (!transposed) {
+        collect_outputs<kernel>(tiles, all, block, channels, outputs, scratch.outputs_apart);
+      } else if constexpr (std::is_same_v<T, float>) {
+        return_gradients<kernel>(tiles, all.y, block, channels, outputs, scratch.outputs_apart);
+      }
     });
+  });
+}
+
+/// Calls work(kernel, T{}) with the kernel's size as a constant, and the activations' type.
+template <class Work>
+HWY_INLINE void with_constants(const Tiles& tiles, DataType type, const Work& work) {
+  const auto typed = [&](auto kernel) HWY_ATTR {
+    type == DataType::float32 ? work(kernel, 0.0F) : work(kernel, hwy::bfloat16_t{});
+  };
+  tiles.kernel == 3 ? typed(std::integral_constant<int, 3>())
+                    : typed(std::integral_constant<int, 5>());
+}
+
+void tiles_loop(const Tiles& tiles, const ConvForward& op, const Addresses& at,
+                const float* filters, Range own, Range own_channels, const TileScratch& scratch) {
+  with_constants(tiles, op.type(), [&]<class T>(auto kernel, T /*type*/) HWY_ATTR {
+    const TileArrays<T> all{at.of<T>(op.x),        filters, at.of<T>(op.y), at.of(op.bias),
+                            at.of<T>(op.residual), op.relu};
+    for (Index group = 0; group < tiles.groups; ++group) {
+      convolve_tiles<kernel>(tiles, all.of_group(tiles, group), own, own_channels, scratch,
+                             at.scratch_floats());
+    }
   });
 }
 
@@ -237,38 +260,48 @@ HWY_NOINLINE void collect_filters(const float* from, Index apart, Range filters,
   }
 }
 
-void tile_weights_loop(const Tiles& tiles, const float* x, const float* dy, float* dweight,
-                       Range own, Range own_filters, const TileScratch& scratch, float* inputs) {
+template <int kernel, class T>
+void sum_tiles(const Tiles& tiles, const T* x, const T* dy, float* dweight, Range own,
+               Range own_filters, const TileScratch& scratch, float* inputs) {
   float* gradients = scratch.outputs(inputs);
   float* sums = scratch.sums(inputs);
-  const bool small = tiles.kernel == 3;
+
   const Index panel_step = scratch.block * panel;
   for_each_part(own, scratch.block, true, [&](Range block) HWY_ATTR {
-    (small ? spread_inputs<3> : spread_inputs<5>)(tiles, x, block, inputs, scratch.inputs_apart,
-                                                  panel, panel_step);
+    spread_inputs<kernel>(tiles, x, block, inputs, scratch.inputs_apart, panel, panel_step);
     for_each_part(own_filters, TileScratch::slice, false, [&](Range filters) HWY_ATTR {
-      (small ? evaluate_gradients<3>
-             : evaluate_gradients<5>)(tiles, dy + filters.begin, tiles.out_channels, block,
-                                      filters.size(), gradients, scratch.outputs_apart,
-                                      TileScratch::slice);
-      for_each_part(
-          {0, tiles.in_channels}, TileScratch::slice, false, [&](Range channels) HWY_ATTR {
-            for (Index point = 0; point < tiles.points(); ++point) {
-              multiply_panels(
-                  {filters.size(),
-                   round_up(channels.size(), lanes),
-                   block.size(),
-                   {gradients + point * scratch.outputs_apart, 1, TileScratch::slice},
-                   inputs + point * scratch.inputs_apart + channels.begin * scratch.block,
-                   panel_step,
-                   sums + point * scratch.sums_apart,
-                   TileScratch::slice});
-            }
-            (small ? collect_filters<3> : collect_filters<5>)(sums, scratch.sums_apart, filters,
-                                                              channels, tiles.in_channels,
-                                                              block.begin > own.begin, dweight);
-          });
+      evaluate_gradients<kernel>(tiles, dy + filters.begin, tiles.out_channels, block,
+                                 filters.size(), gradients, scratch.outputs_apart,
+                                 TileScratch::slice);
+      for_each_part({0, tiles.in_channels}, TileScratch::slice, false,
+                    [&](Range channels) HWY_ATTR {
+                      for (Index point = 0; point < tiles.points(); ++point) {
+                        multiply_panels(
+                            {filters.size(),
+                             round_up(channels.size(), lanes),
+                             block.size(),
+                             {gradients + point * scratch.outputs_apart, 1, TileScratch::slice},
+                             inputs + point * scratch.inputs_apart + channels.begin * scratch.block,
+                             panel_step,
+                             sums + point * scratch.sums_apart,
+                             TileScratch::slice});
+                      }
+                      collect_filters<kernel>(sums, scratch.sums_apart, filters, channels,
+                                              tiles.in_channels, block.begin > own.begin, dweight);
+                    });
     });
+  });
+}
+
+void tile_weights_loop(const Tiles& tiles, const ConvBackwardWeights& op, const Addresses& at,
+                       float* dweight, Range own, Range own_filters, const TileScratch& scratch) {
+  with_constants(tiles, op.type(), [&]<class T>(auto kernel, T /*type*/) HWY_ATTR {
+    for (Index group = 0; group < tiles.groups; ++group) {
+      sum_tiles<kernel>(tiles, at.of<T>(op.x) + group * tiles.in_channels,
+                        at.of<T>(op.dy) + group * tiles.out_channels,
+                        dweight + group * tiles.weights_size(), own, own_filters, scratch,
+                        at.scratch_floats());
+    }
   });
 }
 
@@ -305,25 +338,20 @@ Kernel convolve(const Tiles& tiles, const ConvForward& op) {
   const Split split(tiles.count(), block, tiles.out_channels, tiles.unit());
   const Index filters_size = op.packed ? 0 : tiles.groups * tiles.filters_size();
   // A thread with many tiles makes a few filters sooner than it gets them from other cores' caches.
-  const bool own_filters = !op.packed && filters_size <= 1 << 17 && tiles.per_thread() >= 96;
-  return on_threads(
-      own_filters ? 0 : filters_size, scratch.size() + (own_filters ? filters_size : 0),
-      [=](const Addresses& at) {
-        float* shared = op.packed ? at.of(op.packed) : reinterpret_cast<float*>(at.workspace);
-        if (!op.packed && !own_filters) transform_filters(tiles, at.of(op.weight), shared);
-        run_parts(split.parts(), [&](int part) {
-          float* own = at.seen_by(part).scratch_floats();
-          float* filters = own_filters ? own + scratch.size() : shared;
-          if (own_filters)
-            transform_filters(tiles, at.of(op.weight), split.channels(part), filters);
-          const TileArrays all{at.of(op.x),        filters, at.of(op.y), at.of(op.bias),
-                               at.of(op.residual), op.relu};
-          for (Index group = 0; group < tiles.groups; ++group) {
-            HWY_DYNAMIC_DISPATCH(tiles_loop)(tiles, all.of_group(tiles, group), split.items(part),
-                                             split.channels(part), scratch, own);
-          }
-        });
-      });
+  const bool apart = !op.packed && filters_size <= 1 << 17 && tiles.per_thread() >= 96;
+  const Index shared_size = apart ? 0 : filters_size;
+  const Index own_size = scratch.size() + filters_size - shared_size;
+  return on_threads(shared_size, own_size, [=](const Addresses& at) {
+    float* shared = op.packed ? at.of(op.packed) : reinterpret_cast<float*>(at.workspace);
+    if (shared_size > 0) transform_filters(tiles, at.of(op.weight), shared);
+    run_parts(split.parts(), [&](int part) {
+      const Addresses own = at.seen_by(part);
+      float* filters = apart ? own.scratch_floats() + scratch.size() : shared;
+      if (apart) transform_filters(tiles, at.of(op.weight), split.channels(part), filters);
+      HWY_DYNAMIC_DISPATCH(tiles_loop)(tiles, op, own, filters, split.items(part),
+                                       split.channels(part), scratch);
+    });
+  });
 }
 
 }  // namespace
@@ -357,7 +385,11 @@ Kernel prepare_winograd(const PackWeights& op) {
 Kernel prepare_winograd(const ConvForward& op) { return convolve(Tiles::forward(op.conv), op); }
 
 Kernel prepare_winograd(const ConvBackwardData& op) {
-  return convolve(Tiles::backward(op.conv), {op.conv, false, op.dy, op.weight, {}, op.dx});
+  const Tiles tiles = Tiles::backward(op.conv);
+  // Its tiles add to dx, which in 16 bits would round each time.
+  if (tiles.form == Tiles::Form::transposed && op.type() != DataType::float32)
+    return through_fp32(op);
+  return convolve(tiles, {op.conv, false, op.dy, op.weight, {}, op.dx});
 }
 
 Kernel prepare_winograd(const ConvBackwardWeights& op) {
@@ -369,14 +401,9 @@ Kernel prepare_winograd(const ConvBackwardWeights& op) {
   return summed_over_parts(
       op.dweight, split.item_parts, scratch.size(), [=](const Addresses& at, const auto& partial) {
         run_parts(split.parts(), [&](int part) {
-          for (Index group = 0; group < tiles.groups; ++group) {
-            HWY_DYNAMIC_DISPATCH(tile_weights_loop)(
-                tiles, at.of(op.x) + group * tiles.in_channels,
-                at.of(op.dy) + group * tiles.out_channels,
-                partial(part / split.channel_parts) + group * tiles.weights_size(),
-                split.items(part), split.channels(part), scratch,
-                at.seen_by(part).scratch_floats());
-          }
+          HWY_DYNAMIC_DISPATCH(tile_weights_loop)(tiles, op, at.seen_by(part),
+                                                  partial(part / split.channel_parts),
+                                                  split.items(part), split.channels(part), scratch);
         });
       });
 }

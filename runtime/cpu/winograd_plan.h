@@ -73,6 +73,29 @@ struct Tiles {
   Index weights_size() const { return in_channels * out_channels * kernel * kernel; }
 };
 
+/// What a pass reads and writes, with activations of type T. All but the first three may be null.
+template <class T>
+struct TileArrays {
+  const T* x;
+  const float* filters;
+  T* y;
+  const float* bias = nullptr;
+  const T* residual = nullptr;
+  bool relu = false;
+
+  TileArrays of_group(const Tiles& tiles, Index group) const {
+    const auto outputs = [&](auto* all) {
+      return all != nullptr ? all + group * tiles.out_channels : all;
+    };
+    return {x + group * tiles.in_channels,
+            filters + group * tiles.filters_size(),
+            outputs(y),
+            outputs(bias),
+            outputs(residual),
+            relu};
+  }
+};
+
 /// One thread's memory: a block of transformed input tiles, and a slice of the channels of their
 /// outputs. The weights' gradient also has a patch of its own, before it is transformed back.
 struct TileScratch {
@@ -91,27 +114,6 @@ struct TileScratch {
   Index size() const { return points * (inputs_apart + outputs_apart + sums_apart); }
   float* outputs(float* start) const { return start + points * inputs_apart; }
   float* sums(float* start) const { return outputs(start) + points * outputs_apart; }
-};
-
-/// What a forward pass reads and writes. All but the first three may be null.
-struct TileArrays {
-  const float *x, *filters;
-  float* y;
-  const float* bias = nullptr;
-  const float* residual = nullptr;
-  bool relu = false;
-
-  TileArrays of_group(const Tiles& tiles, Index group) const {
-    const auto outputs = [&](auto* all) {
-      return all != nullptr ? all + group * tiles.out_channels : all;
-    };
-    return {x + group * tiles.in_channels,
-            filters + group * tiles.filters_size(),
-            outputs(y),
-            outputs(bias),
-            outputs(residual),
-            relu};
-  }
 };
 
 }  // namespace lockstep::cpu
