@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cctype>
 #include <string_view>
+#include <tuple>
 
 #include "core/error.h"
 #include "core/text.h"
 #include "layers/blocks.h"
+#include "layers/graph.h"
 #include "layers/registry.h"
 
 namespace lockstep {
@@ -17,15 +19,6 @@ constexpr std::size_t most_name_bytes = 200;
 void set_places(Value& value, const std::string& place) {
   if (value.place.empty()) value.place = place;
   for (Value& item : value.items) set_places(item, value.place);
-}
-
-/// Multiplies in doubles, which cannot wrap around.
-void check_size(std::string_view what, Index rows, const Shape& row) {
-  const double size =
-      static_cast<double>(rows) * row.channels * static_cast<double>(row.extent.area());
-  if (size < 1 || size > most_values || row.extent.height < 1 || row.extent.width < 1) {
-    throw InputError("{} would have {:.0f} values; expected 1 to {}", what, size, most_values);
-  }
 }
 
 /// Gives the layer its settings, and drops those that change nothing.
@@ -99,13 +92,7 @@ const ModelBuilder::Added& ModelBuilder::add(const std::string& place, const std
   std::vector<Shape> shapes(from.size());
   std::ranges::transform(from, shapes.begin(), [&](const auto& one) { return layer(one).shape; });
   try {
-    added.shape = made->connect(shapes);
-    check_size("its output", 1, added.shape);
-    added.parameters = made->parameters(added.shape);
-    for (Parameter& parameter : added.parameters) {
-      check_size("its " + parameter.name, parameter.rows, parameter.row);
-      parameter.name = added.name + "." + parameter.name;
-    }
+    std::tie(added.shape, added.parameters) = connect_layer(*made, added.name, shapes);
   } catch (const InputError& error) {
     throw InputError("{}: layer '{}': {}", place, added.name, error.what());
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <ranges>
+#include <tuple>
 
 #include "core/error.h"
 #include "core/text.h"
@@ -10,16 +11,6 @@
 
 namespace lockstep {
 namespace {
-
-/// Multiplies in doubles, which cannot wrap around.
-void check_size(const std::string& what, Index rows, const Shape& row) {
-  const double size =
-      static_cast<double>(rows) * row.channels * static_cast<double>(row.extent.area());
-  if (size > most_values) {
-    throw InputError("{} would have {:.0f} values, more than the limit of {}", what, size,
-                     most_values);
-  }
-}
 
 void check_name(const std::string& name, const std::vector<Node>& earlier) {
   const auto plain = [](unsigned char letter) { return std::isgraph(letter) != 0; };
@@ -31,6 +22,29 @@ void check_name(const std::string& name, const std::vector<Node>& earlier) {
 }
 
 }  // namespace
+
+void check_size(const std::string& what, Index rows, const Shape& row) {
+  // In doubles, which cannot wrap around.
+  const double size =
+      static_cast<double>(rows) * row.channels * static_cast<double>(row.extent.area());
+  if (size > most_values) {
+    throw InputError("{} would have {:.0f} values, more than the limit of {}", what, size,
+                     most_values);
+  }
+  if (size < 1 || row.extent.height < 1) throw InputError("{} would have no values", what);
+}
+
+std::pair<Shape, std::vector<Parameter>> connect_layer(Layer& layer, const std::string& name,
+                                                       const std::vector<Shape>& inputs) {
+  const Shape output = layer.connect(inputs);
+  check_size("its output", 1, output);
+  std::vector<Parameter> parameters = layer.parameters(output);
+  for (Parameter& parameter : parameters) {
+    check_size("its " + parameter.name, parameter.rows, parameter.row);
+    parameter.name = name + "." + parameter.name;
+  }
+  return {output, std::move(parameters)};
+}
 
 Index Node::learned_count() const {
   Index count = 0;
@@ -101,13 +115,7 @@ void Graph::connect(Node& node, Layer& layer, const std::vector<std::string>& fr
     ++source.readers;
     shapes.push_back(source.shape);
   }
-  node.shape = layer.connect(shapes);
-  check_size("its output", 1, node.shape);
-  node.parameters = layer.parameters(node.shape);
-  for (Parameter& parameter : node.parameters) {
-    check_size("its " + parameter.name, parameter.rows, parameter.row);
-    parameter.name = node.name + "." + parameter.name;
-  }
+  std::tie(node.shape, node.parameters) = connect_layer(layer, node.name, shapes);
 }
 
 int Graph::node_named(const std::string& name) const {

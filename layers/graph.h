@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "layers/blocks.h"
@@ -23,6 +24,13 @@ struct Node {
   /// The values in its parameters, statistics aside.
   Index learned_count() const;
 };
+
+/// Throws an InputError that starts with `what`, if so many rows are empty or past the limit.
+void check_size(const std::string& what, Index rows, const Shape& row);
+
+/// A layer's output and its parameters, with their sizes checked and their names after `name`.
+std::pair<Shape, std::vector<Parameter>> connect_layer(Layer& layer, const std::string& name,
+                                                       const std::vector<Shape>& inputs);
 
 /// What training makes small.
 struct Objective {

@@ -31,6 +31,7 @@ class Builder {
     network_.weights = program_.persistent(graph_.arena_size() * sizeof(float));
     if (training_) {
       network_.accumulates = options_.accumulate;
+      network_.updates_early = optimize_.early_update;
       if (const DataType type = activation_type(options_.precision);
           optimize_.weight_copy && type != DataType::float32) {
         network_.weight_copy = program_.add({graph_.arena_size() * size_of(type), true}, type);
@@ -46,8 +47,7 @@ class Builder {
     if (optimize_.fold_norm && !training_) fold_norms(program_);
     finish();
     if (optimize_.fuse) work_on_pooled_gradients(program_);
-    // It would move the places of the early updates.
-    if (optimize_.pooled_stem && !optimize_.early_update) join_pooled_weights(program_);
+    if (optimize_.pooled_stem) join_pooled_weights(program_);
     if (optimize_.multi_step && training_ && !options_.accumulate && tiny())
       network_.steps_per_launch = 8;
     return std::move(network_);
@@ -274,7 +274,6 @@ class Builder {
     } else if (options_.reduce) {
       list.push_back(on_last_pass(Allreduce{sum}, Lane::communication));
     }
-    if (optimize_.early_update) network_.summed_after.push_back(list.size());
   }
 
   const Graph& graph_;

@@ -57,8 +57,7 @@ struct Network {
   View weight_copy;  ///< In 16 bits. Whoever writes the weights must write it too.
   View gradients;    ///< Training only, like the buckets.
   std::vector<Range> buckets;
-  /// If updates may start early: for each bucket, how many instructions it takes to sum it.
-  std::vector<std::size_t> summed_after;
+  bool updates_early = false;  ///< Each bucket as soon as backward is done with it.
   bool accumulates = false;
   int steps_per_launch = 1;
   int views = 1;

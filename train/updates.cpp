@@ -1,6 +1,7 @@
 #include "train/updates.h"
 
 #include <algorithm>
+#include <array>
 #include <ranges>
 
 namespace lockstep {
@@ -78,6 +79,26 @@ struct Tables {
   std::vector<Piece> pieces;
 };
 
+/// For each bucket, how many instructions come before nothing more uses its weights or gradients,
+/// nor those of the buckets before it.
+std::vector<std::size_t> places_of_updates(const Network& network) {
+  std::vector<std::size_t> places(network.buckets.size());
+  for (std::size_t place = 1; const Instruction& instruction : network.program.instructions) {
+    Access access = instruction.access();
+    access.reads.insert(access.reads.end(), access.writes.begin(), access.writes.end());
+    for (const View& view : access.reads) {
+      const std::array arenas{network.weights.buffer, network.weight_copy.buffer,
+                              network.gradients.buffer};
+      if (std::ranges::count(arenas, view.buffer) == 0) continue;
+      const auto first = static_cast<Index>(view.offset / size_of(view.type));
+      const auto bucket = std::ranges::upper_bound(network.buckets, first, {}, &Range::end);
+      std::fill(places.begin() + (bucket - network.buckets.begin()), places.end(), place);
+    }
+    ++place;
+  }
+  return places;
+}
+
 }  // namespace
 
 SolverViews add_updates(Network& network, const Graph& graph, const SolverConfig& solver,
@@ -123,15 +144,16 @@ SolverViews add_updates(Network& network, const Graph& graph, const SolverConfig
     part.pieces = tables.pieces_in(pieces, bucket);
     return part;
   };
-  if (!measures && rule.kind != SolverRule::Kind::lamb && !network.summed_after.empty()) {
+  if (!measures && rule.kind != SolverRule::Kind::lamb && network.updates_early) {
+    const std::vector<std::size_t> places = places_of_updates(network);
     const auto insert = [&](std::size_t place, const Op& op) {
       program.instructions.insert(program.instructions.begin() + static_cast<Index>(place),
                                   {op, Lane::communication, "", network.accumulates});
     };
     for (std::size_t i = network.buckets.size(); i-- > 0;) {
-      insert(network.summed_after[i], of_bucket(network.buckets[i]));
+      insert(places[i], of_bucket(network.buckets[i]));
     }
-    insert(network.summed_after[0], BeginUpdate{rule, update.tensors, {}, network.solver});
+    insert(places[0], BeginUpdate{rule, update.tensors, {}, network.solver});
     return views;
   }
 

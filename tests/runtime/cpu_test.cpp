@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/hash.h"
+#include "layers/rewrites.h"
 #include "runtime/cpu/cpu_backend.h"
 #include "tests/support/fixtures.h"
 #include "tests/support/op_cases.h"
@@ -44,6 +45,55 @@ TEST(Cpu, ManyThreadsShareAProductInEveryDirection) {
     SCOPED_TRACE(family);
     expect_family_matches_reference(family, *backend);
   }
+}
+
+TEST(Cpu, PackedWeightsGiveTheSameBits) {
+  const auto backend = make_cpu_backend(2);
+  for (const char* family : {"conv_forward", "conv_forward_bf16", "conv_forward_fp16"}) {
+    int packed = 0;
+    for (OpCase& test : op_cases(family)) {
+      const auto output = [&] {
+        Executor executor(make_plan(test.program, *backend), *backend);
+        executor.run_once();
+        executor.run();
+        return read_floats(executor, test.outputs[0].view);
+      };
+      const std::vector<float> plain = output();
+      pack_weights(test.program, *backend);
+      packed += test.program.instructions.front().once ? 1 : 0;
+      EXPECT_EQ(output(), plain) << family << ", " << test.name;
+    }
+    EXPECT_GE(packed, 10) << family;
+  }
+}
+
+TEST(Cpu, EarlyUpdatesGiveTheSameBitsAsLateOnes) {
+  const auto backend = make_cpu_backend(2);
+  const auto weights_after = [&](bool early) {
+    Optimizations optimize = Optimizations::for_cpu();
+    optimize.early_update = early;
+    const SampleNetwork sample(
+        {3, {14, 12}},
+        "[{type: conv, channels: 7, kernel: 3}, {type: max_pool, kernel: 2},"
+        " {type: linear, units: 400}, {type: relu}, {type: linear, units: 200}]",
+        {.batch = 4, .goal = Goal::gradients, .optimize = optimize}, true);
+    const Network& network = sample.network;
+    const std::vector<Instruction>& list = network.program.instructions;
+    const auto first = [&]<class AnyOp>(const AnyOp& /*kind*/) {
+      return std::ranges::find_if(
+          list, [](const Instruction& any) { return std::holds_alternative<AnyOp>(any.op); });
+    };
+    EXPECT_EQ(count_ops<PooledConvWeights>(network), 1);
+    EXPECT_EQ(first(Update{}) < first(PooledConvWeights{}), early);
+    Executor executor(make_plan(network.program, *backend), *backend);
+    executor.write(network.weights, sample.weights.data());
+    for (int step = 0; step < 3; ++step) {
+      executor.write(network.input, sample.input(step).data());
+      executor.run();
+    }
+    return read_floats(executor, network.weights);
+  };
+  EXPECT_EQ(weights_after(true), weights_after(false));
 }
 
 TEST(Cpu, ARowsBitsDoNotDependOnTheZerosOfOtherRows) {
