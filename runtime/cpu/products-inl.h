@@ -35,14 +35,59 @@ struct Products {
   Index panel_step = panel;
 };
 
-/// Keeps `height` rows of `width` vectors in registers, and gives each to finish(row, chunk, sum).
-template <int height, int width, class Finish>
+/// The sums of `height` rows of `width` vectors, in registers. If the last vector is `halved`, two
+/// rows share it.
+template <int height, int width, bool halved>
+struct Tile {
+  static constexpr int whole = halved ? width - 1 : width;
+  static constexpr int shared = height * whole;  ///< Where the shared sums start.
+  static constexpr int size = shared + (halved ? (height + 1) / 2 : 0);
+
+  /// Adds one step of the walk. The last vector, or half of one, is at `last`.
+  HWY_INLINE void add(const float* scalars, Index row_step, const float* vectors, Index last) {
+    std::array<Vector, width> own;
+    for (int v = 0; v + 1 < width; ++v) own[v] = hn::LoadU(floats, vectors + v * lanes);
+    if constexpr (halved) {
+      const auto half = hn::LoadU(hn::Half<Floats>(), vectors + last);
+      own.back() = hn::Combine(floats, half, half);
+    } else {
+      own.back() = hn::LoadU(floats, vectors + last);
+    }
+    Vector above = hn::Zero(floats);
+#pragma GCC unroll 8
+    for (int i = 0; i < height; ++i) {
+      const Vector scalar = hn::Set(floats, scalars[i * row_step]);
+      for (int v = 0; v < whole; ++v)
+        sums[i * whole + v] = hn::MulAdd(scalar, own[v], sums[i * whole + v]);
+      if (halved && (i % 2 == 1 || i + 1 == height)) {
+        const Vector both = i % 2 == 1 ? hn::ConcatUpperLower(floats, scalar, above) : scalar;
+        sums[shared + i / 2] = hn::MulAdd(both, own.back(), sums[shared + i / 2]);
+      }
+      above = scalar;
+    }
+  }
+
+  /// A half follows the upper half of the vector before it.
+  HWY_INLINE Vector sum(int row, int v) const {
+    if (v < whole) return sums[row * whole + v];
+    const Vector before = sums[row * whole + whole - 1];
+    const Vector both = sums[shared + row / 2];
+    return row % 2 == 0 ? hn::ConcatLowerUpper(floats, both, before)
+                        : hn::ConcatUpperUpper(floats, both, before);
+  }
+
+  std::array<Vector, size> sums;
+};
+
+/// Gives each vector of a tile to finish(row, chunk, sum).
+template <int height, int width, bool halved, class Finish>
 HWY_INLINE void multiply_tile(const Products& p, Index row, Index column, const Finish& finish) {
   const Index last = std::min((width - 1) * lanes, p.columns - lanes - column);
-  const Index last_at = last + (width == 3 ? p.panel_step - panel : 0);
-  std::array<Vector, std::size_t{height} * width> sums;
+  const Index last_at =
+      (halved ? (width - 1) * lanes : last) + (width == 3 ? p.panel_step - panel : 0);
+  Tile<height, width, halved> tile;
 #pragma GCC unroll 24
-  for (Vector& sum : sums) sum = hn::Zero(floats);
+  for (Vector& sum : tile.sums) sum = hn::Zero(floats);
 
   Index outer = 0;
   do {
@@ -51,15 +96,7 @@ HWY_INLINE void multiply_tile(const Products& p, Index row, Index column, const 
         p.vectors.start + outer * p.vectors.outer_step + column / panel * p.panel_step;
     Index inner = p.inner;
     do {
-      std::array<Vector, width> own;
-      for (int v = 0; v < width; ++v) {
-        own[v] = hn::LoadU(floats, vectors + (v + 1 < width ? v * lanes : last_at));
-      }
-#pragma GCC unroll 24
-      for (int i = 0; i < height * width; ++i) {
-        sums[i] =
-            hn::MulAdd(hn::Set(floats, scalars[i / width * p.row_step]), own[i % width], sums[i]);
-      }
+      tile.add(scalars, p.row_step, vectors, last_at);
       scalars += p.scalars.inner_step;
       vectors += p.vectors.inner_step;
     } while (--inner > 0);
@@ -68,21 +105,21 @@ HWY_INLINE void multiply_tile(const Products& p, Index row, Index column, const 
   for (int i = 0; i < height * width; ++i) {
     const int v = i % width;
     finish(row + i / width, Chunk<true>{column + (v + 1 < width ? v * lanes : last), lanes},
-           sums[i]);
+           tile.sum(i / width, v));
   }
 }
 
 /// Takes the rows in tiles of about equal height.
-template <int width, int height = tallest(width), class Finish>
+template <int width, bool halved = false, int height = tallest(width), class Finish>
 HWY_INLINE void multiply_columns(const Products& p, Index column, const Finish& finish,
                                  Index row = 0) {
   // Shorter tiles would do the rest in as many passes once this fails.
   for (; p.rows - row > divide_up<Index>(p.rows - row, tallest(width)) * (height - 1);
        row += height) {
-    multiply_tile<height, width>(p, row, column, finish);
+    multiply_tile<height, width, halved>(p, row, column, finish);
   }
   if constexpr (height > 1) {
-    if (row < p.rows) multiply_columns<width, height - 1>(p, column, finish, row);
+    if (row < p.rows) multiply_columns<width, halved, height - 1>(p, column, finish, row);
   }
 }
 
@@ -92,9 +129,16 @@ template <class Finish>
 HWY_INLINE void multiply(const Products& p, const Finish& finish) {
   if (p.columns == lanes) return multiply_columns<1>(p, 0, finish);
   // A vector alone has too few sums to keep the processor busy, so an odd one joins the last two.
+  const bool halved = p.columns % lanes == lanes / 2;
   for (Index column = 0; column + lanes < p.columns; column += panel) {
-    divide_up(p.columns - column, lanes) == 3 ? multiply_columns<3>(p, column, finish)
-                                              : multiply_columns<2>(p, column, finish);
+    const Index left = divide_up(p.columns - column, lanes);
+    if (left == 3) {
+      halved ? multiply_columns<3, true>(p, column, finish)
+             : multiply_columns<3>(p, column, finish);
+    } else {
+      halved&& left == 2 ? multiply_columns<2, true>(p, column, finish)
+                         : multiply_columns<2>(p, column, finish);
+    }
   }
 }
 
@@ -123,8 +167,8 @@ struct Strided {
   Index row_step, column_step;
 };
 
-/// c = a b, in whole vectors. Each `panel` columns of b lie together, a row after another, every
-/// `panel_step`.
+/// c = a b, where both b and c have room for whole vectors. Each `panel` columns of b lie together,
+/// a row after another, every `panel_step`.
 struct PanelProduct {
   Index rows, columns, depth;
   Strided a;
@@ -137,10 +181,12 @@ struct PanelProduct {
 HWY_NOINLINE inline void multiply_panels(const PanelProduct& p) {
   // So much of a panel stays in the L1 cache while the rows of a pass by.
   const auto slices = divide_up<Index>(p.depth, 4096 / panel);
+  // A last vector that overlapped would be added twice.
+  const Index columns = std::max(lanes, round_up(p.columns, slices == 1 ? lanes / 2 : lanes));
   for (Index slice = 0; slice < slices; ++slice) {
     const Range depth = share_of(p.depth, slice, slices);
     multiply({p.rows,
-              p.columns,
+              columns,
               1,
               depth.size(),
               p.a.row_step,

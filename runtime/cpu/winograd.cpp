@@ -204,7 +204,7 @@ void convolve_tiles(const Tiles& tiles, const TileArrays<T>& all, Range own, Ran
     for_each_part(own_channels, TileScratch::slice, false, [&](Range channels) HWY_ATTR {
       for (Index point = 0; point < tiles.points(); ++point) {
         multiply_panels({block.size(),
-                         round_up(channels.size(), lanes),
+                         channels.size(),
                          depth,
                          {inputs + point * scratch.inputs_apart, row_step, 1},
                          all.filters + point * tiles.filters_apart() + channels.begin * depth,
@@ -278,7 +278,7 @@ void sum_tiles(const Tiles& tiles, const T* x, const T* dy, float* dweight, Rang
                       for (Index point = 0; point < tiles.points(); ++point) {
                         multiply_panels(
                             {filters.size(),
-                             round_up(channels.size(), lanes),
+                             channels.size(),
                              block.size(),
                              {gradients + point * scratch.outputs_apart, 1, TileScratch::slice},
                              inputs + point * scratch.inputs_apart + channels.begin * scratch.block,
