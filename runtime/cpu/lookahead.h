@@ -37,6 +37,12 @@ class Lookahead {
     }
   }
 
+  /// For a loop that took fewer turns.
+  void finish() {
+    for (int i = 0; i < count_; ++i) blocks_[i].per_turn = blocks_[i].rows;
+    turn();
+  }
+
  private:
   struct Pending {
     const float* start;

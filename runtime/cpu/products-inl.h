@@ -10,6 +10,7 @@
 #include <array>
 #include <utility>
 
+#include "runtime/cpu/lookahead.h"
 #include "runtime/cpu/vectors-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -33,6 +34,7 @@ struct Products {
   Index rows, columns, outer, inner, row_step;
   Walk scalars, vectors;
   Index panel_step = panel;
+  Lookahead* ahead = nullptr;  ///< Gets a turn with each tile.
 };
 
 /// The sums of `height` rows of `width` vectors, in registers. If the last vector is `halved`, two
@@ -86,6 +88,7 @@ HWY_INLINE void multiply_tile(const Products& p, Index row, Index column, const 
   const Index last_at =
       (halved ? (width - 1) * lanes : last) + (width == 3 ? p.panel_step - panel : 0);
   Tile<height, width, halved> tile;
+  if (p.ahead != nullptr) p.ahead->turn();
 #pragma GCC unroll 24
   for (Vector& sum : tile.sums) sum = hn::Zero(floats);
 

@@ -4,7 +4,6 @@
 
 #include <array>
 #include <bit>
-#include <numeric>
 
 #include "runtime/cpu/lookahead.h"
 #include "runtime/cpu/sparse_plan.h"
@@ -104,19 +103,10 @@ HWY_NOINLINE void multiply_slice(const Slice& a, const float* b, Index width, bo
     sparse[vectors - 1](a, b, adds, c, ahead);
     return;
   }
-  for_each_part({0, a.rows}, std::lcm(tallest(2), tallest(3)), true, [&](Range rows) HWY_ATTR {
-    for (Index i = 0; i < rows.size(); ++i) ahead.turn();
-    multiply(
-        {rows.size(),
-         width,
-         1,
-         a.depth,
-         a.step,
-         {a.values + rows.begin * a.step, 0, 1},
-         {b, 0, width}},
-        [=, to = Block{c.row(rows.begin), c.step}](Index row, auto chunk, Vector sum)
-            HWY_ATTR { chunk.store(adds ? chunk.load(to.row(row)) + sum : sum, to.row(row)); });
-  });
+  multiply({a.rows, width, 1, a.depth, a.step, {a.values, 0, 1}, {b, 0, width}, panel, &ahead},
+           [=](Index row, auto chunk, Vector sum)
+               HWY_ATTR { chunk.store(adds ? chunk.load(c.row(row)) + sum : sum, c.row(row)); });
+  ahead.finish();
 }
 
 /// Where a tile goes, and which of the blocks of the depth it comes from.
