@@ -19,7 +19,6 @@ namespace {
 /// Each nonzero must meet a long row, and each packed value of the other factor many nonzeros.
 double sparse_cost(const Convolution& conv, double density, Index rows, Index columns) {
   if (conv.groups > 1 || rows < 16 || columns < (has_avx512() ? 96 : 48)) return HUGE_VAL;
-
   return 0.15 + 1.2 * density;
 }
 

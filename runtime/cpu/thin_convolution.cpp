@@ -56,7 +56,6 @@ void thin_forward_loop(const ConvForward& op, const Addresses& at, Range out_row
   const Index filters = op.conv.out_channels;
   const Index run = Index{across.kernel} * op.conv.in_channels;
   const Index taps = op.conv.taps();
-
   transpose(at.of(op.weight), taps, filters, taps, {scratch.filters, scratch.stride});
 
   const float* bias = at.of(op.bias);

@@ -25,6 +25,30 @@ struct Site {
   Range ys, xs;
 };
 
+/// The cells of a window that lie in the picture, and the distances between them.
+struct Cutout {
+  int height, width;
+  int corner, kernel;  ///< The first cell's number, and how many a whole row has.
+  Index line, channels;
+};
+
+/// The sum of a window, or its largest values and their cells.
+template <Pooling::Kind kind, class T, class AnyChunk>
+HWY_INLINE Vector pool_window(const Cutout& cut, AnyChunk chunk, const T* x, Cells& winner) {
+  Vector result = chunk.load(x);
+  winner = hn::Set(wide_cells, cut.corner);
+  for (int row = 0; row < cut.height; ++row) {
+    for (int column = row == 0 ? 1 : 0; column < cut.width; ++column) {
+      const Vector value = chunk.load(x + row * cut.line + column * cut.channels);
+      const auto wins = hn::Or(value > result, hn::IsNaN(value));
+      const Cells cell = hn::Set(wide_cells, cut.corner + row * cut.kernel + column);
+      result = kind == Pooling::Kind::max ? pick(wins, value, result) : result + value;
+      winner = hn::IfThenElse(hn::RebindMask(wide_cells, wins), cell, winner);
+    }
+  }
+  return result;
+}
+
 /// Pools `count` windows of a row, from `first`, which the picture's edges cut alike. If `side` is
 /// not 0 they are whole squares of that size, whose loops unroll.
 template <Pooling::Kind kind, int side, class T>
@@ -32,26 +56,20 @@ HWY_INLINE void pool_windows(const Pooling& pool, const Site& first, Index count
                              WindowCell* cells) {
   const Index channels = pool.channels;
   const Index line = pool.window.x.input * channels;
-  const Index height = side > 0 ? side : first.ys.size();
-  const Index width = side > 0 ? side : first.xs.size();
-  const int corner = side > 0 ? 0 : pool.cell(first.y, first.x, first.ys.begin, first.xs.begin);
-  const int kernel = side > 0 ? side : pool.window.x.kernel;
+  const Cutout edge{static_cast<int>(first.ys.size()),
+                    static_cast<int>(first.xs.size()),
+                    pool.cell(first.y, first.x, first.ys.begin, first.xs.begin),
+                    pool.window.x.kernel,
+                    line,
+                    channels};
   const Vector share = hn::Set(floats, pool.share(first.y, first.x));
   x += pool.input_at(first.sample, first.ys.begin, first.xs.begin);
   Index out = pool.output_at(first.sample, first.y, first.x);
   for (; count > 0; --count, x += pool.window.x.stride * channels, out += channels) {
     cover_with_chunks(channels, [=](auto chunk) HWY_ATTR {
-      Vector result = chunk.load(x);
-      Cells winner = hn::Set(wide_cells, corner);
-      for (int row = 0; row < height; ++row) {
-        for (int column = row == 0 ? 1 : 0; column < width; ++column) {
-          const Vector value = chunk.load(x + row * line + column * channels);
-          const auto wins = hn::Or(value > result, hn::IsNaN(value));
-          const Cells cell = hn::Set(wide_cells, corner + row * kernel + column);
-          result = kind == Pooling::Kind::max ? pick(wins, value, result) : result + value;
-          winner = hn::IfThenElse(hn::RebindMask(wide_cells, wins), cell, winner);
-        }
-      }
+      Cells winner;
+      const Vector result = pool_window<kind>(
+          side > 0 ? Cutout{side, side, 0, side, line, channels} : edge, chunk, x, winner);
       chunk.store(kind == Pooling::Kind::max ? result : result * share, y + out);
       if (kind == Pooling::Kind::max && cells != nullptr) {
         chunk.store(narrow_cells, hn::TruncateTo(narrow_cells, winner), cells + out);
