@@ -4,7 +4,7 @@ channels:
   - nodefaults
 dependencies:
   # Toolchain. The old sysroot lets the bundle run on any glibc from 2.28 up.
-  - gxx_linux-64=14.4
+  - gxx_linux-64=16.2
   - sysroot_linux-64=2.28
   - cmake=4.4
   - ninja=1.13
@@ -29,18 +29,17 @@ dependencies:
   - zlib=1.3
   - openssl=3.6
   # Tests
-  - gtest=1.17
-  - gmock=1.17
-  - python=3.11
+  - gtest=1.18
+  - python=3.14
   - pytest=9.1
-  - numpy=2.4
+  - numpy=2.5
   - pillow=12
   - pip=26.2
   - pip:
-      - nvidia-cudnn-frontend==1.23.0
-      - lmdb==1.7.5
-      - safetensors==0.7.0
-      - pyyaml==6.0.3
+      - nvidia-cudnn-frontend==1.35.1
+      - lmdb==3.1.0
+      - safetensors==0.8.0
+      - pyyaml==6.0.5
       - pytest-xdist==3.9.0
       - jsonschema==4.26.0
       - onnx==1.24.0

@@ -39,17 +39,17 @@ set(LOCKSTEP_WITH_CUDA ON)
 if(NOT CMAKE_CUDA_COMPILER)
   set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE})
 endif()
-if(NOT CMAKE_CUDA_HOST_COMPILER)
-  set(CMAKE_CUDA_HOST_COMPILER ${CMAKE_CXX_COMPILER})
-endif()
 if(NOT CMAKE_CUDA_ARCHITECTURES)
   # Later GPUs compile the last one's PTX.
   set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90)
 endif()
+# nvcc 13.0 stops at C++20, so the headers that the kernels include do too.
 set(CMAKE_CUDA_STANDARD 20)
 set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
 set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
 enable_language(CUDA)
+# Or the older C++ library of nvcc's host compiler would be linked in place of the project's.
+set(CMAKE_CUDA_IMPLICIT_LINK_DIRECTORIES ${CUDAToolkit_LIBRARY_DIR})
 
 lockstep_import(NVIDIA::cudnn "${CUDNN_LIBRARY}"
                 "${CUDNN_INCLUDE_DIR};${CUDNN_FRONTEND_INCLUDE_DIR}")

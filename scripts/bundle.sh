@@ -42,9 +42,9 @@ done < <(binaries)
 
 cp "$root/scripts/gpu_check.sh" "$runtime/bin/lockstep-gpu-check"
 cp "$root/scripts/bundle_launcher.sh" "$top/libexec/launcher"
-install -D -m 644 -t "$top/bench" "$root"/bench/{gpu,program,torch_model,torch_solver,torch_steps}.py
+install -D -m 644 -t "$top/bench" "$root"/bench/{gpu,program,torch_{layers,model,solver,steps}}.py
 # PyTorch does not bring it.
-install -D -m 644 -t "$top/bench/yaml" "$prefix"/lib/python3.11/site-packages/yaml/*.py
+install -D -m 644 -t "$top/bench/yaml" "$prefix"/lib/python3.14/site-packages/yaml/*.py
 for command in lockstep mpirun lockstep-gpu-check lockstep-benchmark; do
   ln -s ../libexec/launcher "$top/bin/$command"
 done

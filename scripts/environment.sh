@@ -56,7 +56,7 @@ install_environment() {
   mkdir -p "$root/.env"
   MAMBA_ROOT_PREFIX=$root/.env/mamba CONDA_PKGS_DIRS=$root/.env/packages PIP_NO_CACHE_DIR=1 \
     CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true \
-    "$manager" env create --quiet --prefix "$prefix" --file "$spec" >"$prefix.log" 2>&1 || {
+    "$manager" env create --prefix "$prefix" --file "$spec" >"$prefix.log" 2>&1 || {
     cat "$prefix.log" >&2
     fail "$manager could not install $spec"
   }
