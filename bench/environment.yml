@@ -3,13 +3,16 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - python=3.11
-  - pytorch-cpu=2.13
-  - torchvision=*=cpu*
-  - gxx
-  - huggingface_hub
-  - pyyaml
-  - safetensors
-  - onnx
-  - onnxruntime=*=*cpu*
+  - python=3.14
+  - gxx=16.2
+  - pip=26.2
   - time
+  - pip:
+      # PyTorch's own build, which serves CPUs and GPUs.
+      - torch==2.16.0
+      - torchvision
+      - huggingface_hub
+      - pyyaml
+      - safetensors
+      - onnx
+      - onnxruntime

@@ -39,12 +39,12 @@ Codec limit(double& seconds) {
   static const std::string expected = "a duration (4h), or [DAYS-]HOURS:MINUTES:SECONDS";
   return {expected,
           [&seconds](const Value& value) {
-            if (value.text.find(':') == std::string::npos) {
+            if (!value.text.contains(':')) {
               duration(seconds).read(value);
               return;
             }
             std::string digits = value.text;
-            if (digits.find('-') == std::string::npos) digits.insert(0, "0-");
+            if (!digits.contains('-')) digits.insert(0, "0-");
             digits[digits.find('-')] = ':';
             const std::vector<std::string> parts = split(digits, ':');
             if (parts.size() != 4) value.reject(expected);
@@ -69,7 +69,7 @@ void check_environment(const Value& environment) {
       throw InputError("{}: cluster: environment: '{}' is not a variable's name", variable.place,
                        printable(variable.key));
     }
-    if (!variable.items.empty() || variable.text.find('\0') != std::string::npos) {
+    if (!variable.items.empty() || variable.text.contains('\0')) {
       throw InputError("{}: cluster: environment: '{}' must be text", variable.place, variable.key);
     }
   }

@@ -45,7 +45,7 @@ std::string describe_cores(const CoreSet& cores) {
 
 CoreSet nearest_cores(const CoreSet& bound, const CoreSet& near) {
   CoreSet both = bound;
-  std::erase_if(both, [&](int core) { return std::ranges::count(near, core) == 0; });
+  std::erase_if(both, [&](int core) { return !std::ranges::contains(near, core); });
   return both.empty() ? bound : both;
 }
 

@@ -36,7 +36,7 @@ done)";
 std::string directive(const std::string& option) {
   std::string quoted;
   for (const char letter : option) {
-    if (std::string_view("\\\"").find(letter) != std::string_view::npos) quoted += '\\';
+    if (std::string_view("\\\"").contains(letter)) quoted += '\\';
     quoted += letter;
   }
   const bool plain = shell_quoted(option) == option;

@@ -85,7 +85,7 @@ CoreSet Topology::near(const std::string& pci_address) const {
 void Topology::bind(const CoreSet& cores) const {
   const Bitmap threads = new_bitmap();
   for (const hwloc_const_cpuset_t core : cores_of(topology_.get())) {
-    if (std::ranges::count(cores, hwloc_bitmap_first(core)) > 0) {
+    if (std::ranges::contains(cores, hwloc_bitmap_first(core))) {
       hwloc_bitmap_or(threads.get(), threads.get(), core);
     }
   }

@@ -25,7 +25,7 @@ class NcclCollective final : public cuda::StreamCollective {
   NcclCollective(const std::string& id, int rank, int ranks) {
     ncclUniqueId unique{};
     id.copy(unique.internal, sizeof unique.internal);
-    check(ncclCommInitRank(cuda::Into(communicator_), ranks, unique, rank));
+    check(ncclCommInitRank(std::out_ptr(communicator_), ranks, unique, rank));
   }
 
   Launch plan_sum(const Summands& values, cudaStream_t stream) override {

@@ -55,7 +55,7 @@ Codec whole_number(Integer& target, Integer least, Integer most) {
 std::string format_number(double amount) {
   std::string text = fmt::format("{}", amount);
   const std::size_t exponent = text.find('e');
-  if (exponent != std::string::npos && text.find('.') == std::string::npos) {
+  if (exponent != std::string::npos && !text.contains('.')) {
     text.insert(exponent, ".0");
   }
   return text;
@@ -95,7 +95,7 @@ void read_fields(const Fields& fields, const Value& section, std::string_view ow
   std::vector<std::string> names;
   for (const Field& field : fields) names.push_back(field.name);
   for (const Value& entry : section.items) {
-    if (std::ranges::find(names, entry.key) == names.end()) {
+    if (!std::ranges::contains(names, entry.key)) {
       throw InputError("{}: {}: unknown key '{}'{}", entry.place, owner, entry.key,
                        suggest(entry.key, names));
     }

@@ -68,8 +68,7 @@ std::optional<int> reap(pid_t id, int options) {
 
 bool made_of(std::string_view word, std::string_view marks) {
   return !word.empty() && std::ranges::all_of(word, [=](char letter) {
-    return std::isalnum(static_cast<unsigned char>(letter)) != 0 ||
-           marks.find(letter) != std::string_view::npos;
+    return std::isalnum(static_cast<unsigned char>(letter)) != 0 || marks.contains(letter);
   });
 }
 

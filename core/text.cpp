@@ -57,7 +57,7 @@ std::string printable(std::string_view text) {
 bool is_utf8(std::string_view text) {
   std::string high(text);
   for (char& letter : high) letter = static_cast<unsigned char>(letter) < 0x80 ? ' ' : letter;
-  return printable(high).find("\\x") == std::string::npos;
+  return !printable(high).contains("\\x");
 }
 
 std::string suggest(std::string_view word, const std::vector<std::string>& choices) {

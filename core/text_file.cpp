@@ -35,12 +35,12 @@ std::string from_utf16(std::string_view bytes) {
 std::string read_text(const Path& path, std::size_t limit) {
   std::string text = read_file(path, limit);
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) text = from_utf16(text);
-  if (text.find('\0') != std::string::npos) {
+  if (text.contains('\0')) {
     throw InputError("{}: it is not text, or is in an unknown encoding; save it as UTF-8",
                      path.string());
   }
   if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
-  if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
+  if (!text.contains('\n')) std::ranges::replace(text, '\r', '\n');
   return text;
 }
 

@@ -16,7 +16,7 @@ void walk(const Path& folder, std::vector<Path>& ancestors, std::vector<Path>& f
           Index& strays) {
   const std::vector<fs::directory_entry> entries = list_folder(folder);
   const Path real = fs::canonical(folder);
-  if (std::ranges::find(ancestors, real) != ancestors.end()) {
+  if (std::ranges::contains(ancestors, real)) {
     throw InputError("{}: it links back to a folder above it", folder.string());
   }
   ancestors.push_back(real);
@@ -58,7 +58,7 @@ bool is_hidden(const Path& path) {
 bool has_picture_extension(const Path& path) {
   constexpr std::array known{".jpg", ".jpeg", ".jfif", ".png",  ".gif", ".bmp", ".webp",
                              ".tif", ".tiff", ".heic", ".avif", ".ppm", ".pgm"};
-  return std::ranges::find(known, lower_case(path.extension().native())) != known.end();
+  return std::ranges::contains(known, lower_case(path.extension().native()));
 }
 
 bool looks_like_picture(const Path& path) {

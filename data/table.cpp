@@ -38,9 +38,7 @@ bool may_be_grouped(std::string_view cell) {
 
 /// Counts a row's numbers that have a decimal point, and those that surely have a decimal comma.
 void count_marks(std::string_view row, char separator, Index& points, Index& commas) {
-  if (row.find('.') == std::string_view::npos &&
-      row.find(separator == ',' ? '"' : ',') == std::string_view::npos)
-    return;
+  if (!row.contains('.') && !row.contains(separator == ',' ? '"' : ',')) return;
   while (!row.empty()) {
     const std::string_view cell = take_cell(row, separator);
     const bool by_point = number_in(cell, '.').has_value();
@@ -76,7 +74,7 @@ void Table::mark_rows() {
   std::size_t block_bytes = 256 << 10;
   std::string block;
   read(0, std::min(block_bytes, file_bytes), block);
-  if (block.find('\0') != std::string_view::npos) {
+  if (block.contains('\0')) {
     throw InputError("{}: it is UTF-16, a workbook or not text at all; save it as CSV in UTF-8",
                      name_);
   }
@@ -95,7 +93,7 @@ void Table::mark_rows() {
                          name_, at.line, format_bytes(most_row_bytes));
       }
       if (end == std::string_view::npos && block_end < file_bytes) break;
-      if (end == std::string_view::npos && rest.find(newline_) != std::string_view::npos) {
+      if (end == std::string_view::npos && rest.contains(newline_)) {
         throw InputError("{}:{}: a quote is never closed", name_, at.line);
       }
       if (!is_blank_row(take_row(rest, end, newline_, at.line).text)) ++at.row;
@@ -223,7 +221,7 @@ std::vector<int> Table::find_columns(const std::vector<std::string>& words,
   std::vector<int> columns;
   for (const std::string& typed : words) {
     const std::string word(trimmed(typed));
-    const bool exact = std::ranges::find(names(), word) != names().end();
+    const bool exact = std::ranges::contains(names(), word);
     const std::size_t before = columns.size();
     for (int c = 0; c < std::ssize(names()); ++c) {
       if (exact ? names()[c] == word : lower_case(names()[c]) == lower_case(word))
@@ -237,7 +235,7 @@ std::vector<int> Table::find_columns(const std::vector<std::string>& words,
     const std::size_t dash = word.find('-');
     const double first = number_in(word.substr(0, dash)).value_or(0);
     const double last = number_in(word.substr(dash + 1)).value_or(0);
-    if (first < 1 || last < first || last > width() || word.find('.') != std::string_view::npos) {
+    if (first < 1 || last < first || last > width() || word.contains('.')) {
       throw InputError("{}: {} '{}' is no column's name, nor a number from 1 to {}{}", name_,
                        option, word, width(), width() <= 100 ? suggest(word, names()) : "");
     }

@@ -139,7 +139,7 @@ std::size_t row_end(std::string_view text, char newline) {
   std::size_t end = text.find(newline);
   for (std::size_t at = 0; (at = text.substr(0, end).find('"', at)) != npos; ++at) {
     // One inside a word, such as an inch mark, opens nothing.
-    if (at > 0 && std::string_view(",;\t| \"").find(text[at - 1]) == npos) continue;
+    if (at > 0 && !std::string_view(",;\t| \"").contains(text[at - 1])) continue;
     at = text.find('"', at + 1);
     if (at == npos) return npos;
     if (at > end) end = text.find(newline, at);

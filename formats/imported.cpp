@@ -111,7 +111,7 @@ std::string ModelBuilder::free_name(std::string wanted, const std::string& type)
   // A name also serves as a pattern, in solver.parameters and model.freeze.
   const auto awkward = [](unsigned char letter) {
     return std::isgraph(letter) == 0 ||
-           std::string_view("*?[]\\").find(static_cast<char>(letter)) != std::string_view::npos;
+           std::string_view("*?[]\\").contains(static_cast<char>(letter));
   };
   std::ranges::replace_if(wanted, awkward, '_');
   wanted.resize(std::min(wanted.size(), most_name_bytes));

@@ -13,7 +13,7 @@ constexpr std::size_t most_bytes = 4 << 20;
 
 Value read_value(std::string_view text, const std::string& place) {
   Value list{.kind = Value::Kind::list, .place = place};
-  const bool whole = text.find('[') != std::string_view::npos;  // As in tanh[1,2].
+  const bool whole = text.contains('[');  // As in tanh[1,2].
   for (const std::string& piece : whole ? std::vector{std::string(text)} : split(text, ',')) {
     list.items.push_back(Value::scalar(std::string(trimmed(piece))));
     list.items.back().place = place;

@@ -153,7 +153,7 @@ Arena gather_weights(Imported& imported, const Config& config, const std::string
   for (const Parameter& parameter : config.model.graph.parameters()) {
     if (const auto tensor = imported.tensors.extract(parameter.name)) {
       store_tensor(parameter, tensor.mapped(), source, weights);
-    } else if (std::ranges::count(imported.fresh, parameter.name) > 0) {
+    } else if (std::ranges::contains(imported.fresh, parameter.name)) {
       initialize(parameter, config.random("weights"), weights);
     } else {
       throw InputError("{}: it has nothing for the model's '{}'", source, parameter.name);

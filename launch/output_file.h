@@ -15,7 +15,7 @@ inline void write_output(const Path& path, std::string_view option, std::string_
   if (!path.has_filename() || (fs::exists(path) && !fs::is_regular_file(path))) {
     throw InputError("{} must name a file, but is '{}'", option, path.string());
   }
-  if (fs::exists(path) && std::ranges::count(kept, path.extension().string()) > 0) {
+  if (fs::exists(path) && std::ranges::contains(kept, path.extension().string())) {
     throw InputError("{}: {} may not replace a {} file; choose another name", path.string(), option,
                      path.extension().string());
   }

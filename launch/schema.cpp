@@ -33,7 +33,7 @@ std::string any_case(const std::vector<std::string>& words) {
 void allow(Json& schema, const std::string& type) {
   if (!schema.contains("type")) return;
   Json& types = schema["type"];
-  if (std::ranges::count(types, Json(type)) == 0) types.push_back(type);
+  if (!std::ranges::contains(types, Json(type))) types.push_back(type);
 }
 
 Json reference(const std::string& name) { return {{"$ref", "#/definitions/" + name}}; }
@@ -73,7 +73,7 @@ class Writer {
     Json all{{"extends", of_form({.kind = Kind::list, .item = {{Kind::text}}}, "extends")}};
     all["extends"]["description"] = "Configs to start from, relative to this one's folder.";
     for (const auto& [path, form] : sections_) {
-      if (path.find('.') == std::string::npos) all[path] = of_form({}, path);
+      if (!path.contains('.')) all[path] = of_form({}, path);
     }
     complete_model(all["model"]["properties"]);
     Json schema = closed(all);

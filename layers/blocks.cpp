@@ -114,7 +114,7 @@ class Flattener {
   void define(const Value& definition) {
     const std::string owner = fmt::format("block '{}'", definition.key);
     const std::string type = lower_case(definition.key);
-    if (std::ranges::find(types_, type) != types_.end()) {
+    if (std::ranges::contains(types_, type)) {
       throw InputError("{}: {}: a type of layer or another block has that name", definition.place,
                        owner);
     }
@@ -144,7 +144,7 @@ class Flattener {
 
   void substitute(Value& value, const Value& arguments) {
     for (Value& item : value.items) substitute(item, arguments);
-    if (value.text.find('$') == std::string::npos) return;
+    if (!value.text.contains('$')) return;
     Value result = evaluate(value, arguments);
     charge(result);
     result.key = value.key;

@@ -55,7 +55,7 @@ std::vector<LayerType>& known_types() {
 const std::vector<LayerType>& layer_types() { return known_types(); }
 
 void add_layer_type(LayerType type) {
-  if (std::ranges::count(layer_types(), type.name, &LayerType::name) > 0) {
+  if (std::ranges::contains(layer_types(), type.name, &LayerType::name)) {
     throw Failure("there is already a type of layer called '{}'", type.name);
   }
   known_types().push_back(std::move(type));

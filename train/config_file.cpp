@@ -28,7 +28,7 @@ void change_solver_type(Value& solver, const std::string& name) {
     for (const Field& field :
          SolverConfig::of_type(static_cast<SolverConfig::Type>(i)).own_fields()) {
       const Value* value = solver.find(field.name);
-      const bool stays = std::ranges::find(kept, field.name, &Field::name) != kept.end();
+      const bool stays = std::ranges::contains(kept, field.name, &Field::name);
       if (value != nullptr && !value->overridden && !stays) solver.erase(field.name);
     }
   }

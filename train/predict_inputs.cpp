@@ -15,7 +15,7 @@ namespace {
 
 bool has_table_extension(const Path& path) {
   constexpr std::array known{".csv", ".tsv", ".txt", ".tab", ".dat", ".data"};
-  return std::ranges::find(known, lower_case(path.extension().native())) != known.end();
+  return std::ranges::contains(known, lower_case(path.extension().native()));
 }
 
 std::vector<Path> pictures_in(const std::string& folder, Console& console) {

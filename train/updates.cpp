@@ -89,7 +89,7 @@ std::vector<std::size_t> places_of_updates(const Network& network) {
     for (const View& view : access.reads) {
       const std::array arenas{network.weights.buffer, network.weight_copy.buffer,
                               network.gradients.buffer};
-      if (std::ranges::count(arenas, view.buffer) == 0) continue;
+      if (!std::ranges::contains(arenas, view.buffer)) continue;
       const auto first = static_cast<Index>(view.offset / size_of(view.type));
       const auto bucket = std::ranges::upper_bound(network.buckets, first, {}, &Range::end);
       std::fill(places.begin() + (bucket - network.buckets.begin()), places.end(), place);

@@ -63,7 +63,7 @@ class Publisher {
   Path get(const PublicDataset::File& wanted) {
     const std::string origin = address_ + "/" + wanted.name;
     Path file = origin;
-    if (address_.find("://") != std::string::npos) {
+    if (address_.contains("://")) {
       file = scratch() / wanted.name;
       console_.note("Downloading {}", origin);
       download(origin, file);

@@ -73,7 +73,7 @@ std::vector<std::string> read_class_names(const Path& path) {
       if (!name.empty()) names.push_back(std::move(name));
       ++number;
     }
-    if (!names.empty() && std::ranges::find(headers, lower_case(names[0])) != headers.end())
+    if (!names.empty() && std::ranges::contains(headers, lower_case(names[0])))
       names.erase(names.begin());
   }
   if (names.empty()) throw InputError("{}: it has no class names", path.string());

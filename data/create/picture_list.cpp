@@ -71,7 +71,7 @@ class ListReader {
 
   std::optional<Path> locate(std::string name) {
     std::optional<Path> found = locate_as_written(name);
-    if (found || name.find('\\') == std::string::npos) return found;
+    if (found || !name.contains('\\')) return found;
     std::ranges::replace(name, '\\', '/');
     return locate_as_written(name);
   }
@@ -98,11 +98,11 @@ class ListReader {
     const std::size_t last = content.find_last_of(separators);
     const std::string path = unquoted(content.substr(0, last));
     const bool numbered = content.find_first_not_of("0123456789", last + 1) == std::string::npos;
-    const bool nested = path.find('/') != std::string::npos && path.find(' ') == std::string::npos;
+    const bool nested = path.contains('/') && !path.contains(' ');
     const std::string lower = lower_case(content);
-    const bool named = std::ranges::any_of(
-        std::array{".jpg", ".jpeg", ".png"},
-        [&](const char* ending) { return lower.find(ending) != std::string::npos; });
+    const bool named =
+        std::ranges::any_of(std::array{".jpg", ".jpeg", ".png"},
+                            [&](const char* ending) { return lower.contains(ending); });
     return !named && !has_picture_extension(path) && !(numbered && nested);
   }
 

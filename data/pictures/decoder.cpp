@@ -83,7 +83,7 @@ PictureDecoder::Patch PictureDecoder::decode(Box box, int shrink, int channels) 
   shrink = static_cast<int>(std::bit_floor<unsigned>(std::clamp(shrink, 1, codec_->most_shrink())));
   // The shown picture is the stored one reversed along these directions, and then transposed.
   const auto among = [&](std::initializer_list<int> all) {
-    return std::ranges::count(all, orientation_) > 0;
+    return std::ranges::contains(all, orientation_);
   };
   const bool upside_down = among({3, 4, 6, 7});
   const bool mirrored = among({2, 3, 7, 8});

@@ -112,7 +112,7 @@ Entry declared_inputs(const Net& net, const Place& place) {
 
 bool is_included(const Entry& entry, const State& state) {
   const auto staged = [&](const std::string& stage) {
-    return std::ranges::count(state.stage(), stage) > 0;
+    return std::ranges::contains(state.stage(), stage);
   };
   const auto holds = [&](const Rule& rule) {
     return (!rule.has_phase() || rule.phase() == state.phase()) &&

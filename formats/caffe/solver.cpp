@@ -26,7 +26,7 @@ void convert_rule(const Solver& solver, const Writer& set) {
   const std::vector<std::string> types{"SGD", "Nesterov", "AdaGrad", "RMSProp", "AdaDelta", "Adam"};
   const std::string& type =
       solver.has_solver_type() ? types.at(solver.solver_type()) : solver.type();
-  if (std::ranges::count(types, type) == 0) {
+  if (!std::ranges::contains(types, type)) {
     place.at("type").refuse("there is no solver '{}'{}", printable(type), suggest(type, types));
   }
   set("type", "solver.type", type == "Nesterov" ? "sgd" : lower_case(type));
@@ -54,7 +54,7 @@ void convert_schedule(const Solver& solver, const Writer& set) {
   const std::vector<std::string> policies{"fixed", "step", "multistep", "exp",
                                           "inv",   "poly", "sigmoid"};
   const std::string& policy = solver.lr_policy();
-  if (std::ranges::count(policies, policy) == 0) {
+  if (!std::ranges::contains(policies, policy)) {
     set.place.at("lr_policy")
         .refuse("'lr_policy' cannot be '{}'{}", printable(policy), suggest(policy, policies));
   }

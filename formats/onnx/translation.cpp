@@ -53,8 +53,7 @@ void Translation::check_all_read() const {
                                "ceil_mode", "padding_end", "fit",  "debiased"};
   for (const Value& setting : settings_.items) {
     if (setting.is(Value::Kind::none) || read_.contains(setting.key) ||
-        std::ranges::count(implied, setting.key) > 0 ||
-        setting.key.find("init") != std::string::npos) {
+        std::ranges::contains(implied, setting.key) || setting.key.contains("init")) {
       continue;
     }
     throw InputError("layer '{}': its key '{}' cannot be exported to ONNX", node.name, setting.key);

@@ -25,20 +25,4 @@ struct Destroy {
 template <class Handle, auto destroy>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroy<destroy>>;
 
-/// Stands in for the `Handle*` argument that a create function fills.
-template <class Owner>
-class Into {
- public:
-  explicit Into(Owner& owner) : owner_(owner) {}
-  Into(const Into&) = delete;
-  Into& operator=(const Into&) = delete;
-  ~Into() { owner_.reset(handle_); }
-
-  operator typename Owner::pointer*() { return &handle_; }
-
- private:
-  Owner& owner_;
-  Owner::pointer handle_ = nullptr;
-};
-
 }  // namespace lockstep::cuda

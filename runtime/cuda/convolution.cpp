@@ -146,7 +146,7 @@ struct Cudnn::Target {
     if (properties) return nullptr;
     auto& handle = handles[stream];
     if (!handle) {
-      check(cudnnCreate(Into(handle)));
+      check(cudnnCreate(std::out_ptr(handle)));
       check(cudnnSetStream(handle.get(), stream));
     }
     return handle.get();

@@ -26,7 +26,8 @@ class Streams {
     for (std::size_t i = 0; i < lane_count; ++i) {
       // A reduction must not queue behind the backward kernels that are meant to hide it.
       const int priority = static_cast<Lane>(i) == Lane::communication ? high : low;
-      check(cudaStreamCreateWithPriority(Into(streams_[i]), cudaStreamNonBlocking, priority));
+      check(
+          cudaStreamCreateWithPriority(std::out_ptr(streams_[i]), cudaStreamNonBlocking, priority));
     }
   }
 
@@ -40,7 +41,7 @@ class CudaEvent final : public Event {
  public:
   CudaEvent(const Streams& streams, StreamCollective* collective)
       : streams_(streams), collective_(collective) {
-    check(cudaEventCreateWithFlags(Into(event_), cudaEventDisableTiming));
+    check(cudaEventCreateWithFlags(std::out_ptr(event_), cudaEventDisableTiming));
   }
 
   void record(Lane lane) override { check(cudaEventRecord(event_.get(), streams_[lane])); }
@@ -145,7 +146,7 @@ class CudaBackend final : public Backend {
 
   double time(const Launch& work, Lane lane) override {
     std::array<Owned<cudaEvent_t, cudaEventDestroy>, 2> marks;
-    for (auto& mark : marks) check(cudaEventCreate(Into(mark)));
+    for (auto& mark : marks) check(cudaEventCreate(std::out_ptr(mark)));
     check(cudaEventRecord(marks[0].get(), streams_[lane]));
     work();
     check(cudaEventRecord(marks[1].get(), streams_[lane]));
@@ -176,14 +177,14 @@ class CudaBackend final : public Backend {
     try {
       step();
     } catch (...) {
-      cudaStreamEndCapture(stream, Into(graph));
+      cudaStreamEndCapture(stream, std::out_ptr(graph));
       cudaGetLastError();  // Clears it, since a tuner goes on to other candidates.
       throw;
     }
-    check(cudaStreamEndCapture(stream, Into(graph)));
+    check(cudaStreamEndCapture(stream, std::out_ptr(graph)));
 
     const auto runnable = std::make_shared<Owned<cudaGraphExec_t, cudaGraphExecDestroy>>();
-    check(cudaGraphInstantiateWithFlags(Into(*runnable), graph.get(),
+    check(cudaGraphInstantiateWithFlags(std::out_ptr(*runnable), graph.get(),
                                         cudaGraphInstantiateFlagUseNodePriority));
     return named("step", [runnable, stream] { check(cudaGraphLaunch(runnable->get(), stream)); });
   }

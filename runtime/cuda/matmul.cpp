@@ -24,7 +24,7 @@ cudaDataType_t type_of(DataType type) {
 
 Layout layout_of(const ColumnMajor& matrix) {
   Layout layout;
-  check(cublasLtMatrixLayoutCreate(Into(layout), type_of(matrix.view.type), matrix.rows,
+  check(cublasLtMatrixLayoutCreate(std::out_ptr(layout), type_of(matrix.view.type), matrix.rows,
                                    matrix.columns, matrix.rows));
   return layout;
 }
@@ -32,8 +32,9 @@ Layout layout_of(const ColumnMajor& matrix) {
 struct Descriptors {
   Descriptors(const ColumnMajorProduct& product, const MatMul& op, const void* bias)
       : a(layout_of(product.a)), b(layout_of(product.b)), c(layout_of(product.c)) {
-    check(cublasLtMatmulDescCreate(
-        Into(operation), op.tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F, CUDA_R_32F));
+    check(cublasLtMatmulDescCreate(std::out_ptr(operation),
+                                   op.tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F,
+                                   CUDA_R_32F));
     set(CUBLASLT_MATMUL_DESC_TRANSA, product.a.transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
     set(CUBLASLT_MATMUL_DESC_TRANSB, product.b.transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
     if (bias != nullptr) {
@@ -57,7 +58,7 @@ struct Descriptors {
 
 cublasLtMatmulHeuristicResult_t choose(cublasLtHandle_t handle, const Descriptors& d, int place) {
   Owned<cublasLtMatmulPreference_t, cublasLtMatmulPreferenceDestroy> preference;
-  check(cublasLtMatmulPreferenceCreate(Into(preference)));
+  check(cublasLtMatmulPreferenceCreate(std::out_ptr(preference)));
   check(cublasLtMatmulPreferenceSetAttribute(preference.get(),
                                              CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES,
                                              &most_workspace_bytes, sizeof most_workspace_bytes));
@@ -84,7 +85,7 @@ cublasLtMatmulHeuristicResult_t choose(cublasLtHandle_t handle, const Descriptor
 
 }  // namespace
 
-CublasLt::CublasLt() { check(cublasLtCreate(Into(handle_))); }
+CublasLt::CublasLt() { check(cublasLtCreate(std::out_ptr(handle_))); }
 
 Kernel CublasLt::prepare(const MatMul& op, cudaStream_t stream, int choice) const {
   cublasLtHandle_t handle = handle_.get();

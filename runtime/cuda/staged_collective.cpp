@@ -14,7 +14,7 @@ class StagedCollective final : public StreamCollective {
   Launch plan_sum(const Summands& values, cudaStream_t stream) override {
     const auto stage = std::make_shared<Stage>();
     const std::size_t bytes = values.count * size_of(values.type);
-    check(cudaMallocHost(Into(stage->pinned), bytes));
+    check(cudaMallocHost(std::out_ptr(stage->pinned), bytes));
     stage->reduction = hosts_.plan_sum({stage->pinned.get(), values.count, values.type});
     stage->owner = this;
     return [=] {

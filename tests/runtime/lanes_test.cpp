@@ -37,8 +37,7 @@ class DelayedBackend final : public WrappedBackend {
                 std::memset(at.workspace, 0xff, kernel.workspace_bytes);
                 std::memset(at.scratch, 0xff, kernel.scratch_bytes);
                 for (const View& view : access.writes) {
-                  const bool read =
-                      std::ranges::count(access.reads, view.buffer, &View::buffer) > 0;
+                  const bool read = std::ranges::contains(access.reads, view.buffer, &View::buffer);
                   if (!read) std::memset(at.of(view), 0xff, view.bytes);
                 }
                 launch();
@@ -94,7 +93,7 @@ class DelayedBackend final : public WrappedBackend {
       if (!items.empty() && (!items[0].after || *items[0].after)) ready.push_back(lane);
     }
     if (ready.empty()) throw std::logic_error("deadlock");
-    const bool favoured = std::ranges::count(ready, favourite_) > 0;
+    const bool favoured = std::ranges::contains(ready, favourite_);
     auto& items = queues_[favoured ? favourite_ : ready[random_.bits(draws_++) % ready.size()]];
     items.front().run();
     items.pop_front();

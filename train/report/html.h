@@ -17,7 +17,7 @@ inline std::string escaped(std::string_view text, std::size_t limit = 300) {
   for (std::size_t i = 0; i < readable.size(); ++i) {
     const auto byte = static_cast<unsigned char>(readable[i]);
     if (i >= limit && (byte & 0xC0U) != 0x80) return html + "…";
-    if (std::string_view("&<>\"'").find(readable[i]) != std::string_view::npos) {
+    if (std::string_view("&<>\"'").contains(readable[i])) {
       html += fmt::format("&#{};", byte);
     } else {
       html += byte < ' ' && byte != '\n' ? ' ' : readable[i];

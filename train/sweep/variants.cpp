@@ -17,9 +17,7 @@ namespace {
 
 constexpr std::size_t most_name_bytes = 100;
 
-bool among(char letter, std::string_view letters) {
-  return letters.find(letter) != std::string_view::npos;
-}
+bool among(char letter, std::string_view letters) { return letters.contains(letter); }
 
 /// At the commas outside brackets and quotes. As in YAML, a quote within a word is only a letter.
 std::vector<std::string> split_values(std::string_view text) {
