@@ -12,7 +12,8 @@ dependencies:
   - patchelf=0.19
   - xz=5.8
   - curl=8.23
-  # Libraries. Later Open MPI 5.0 builds add 0.4 s to every start.
+  # Libraries. Later Open MPI 5.0 builds add 0.4 s to every start; this one needs hwloc 2.12, and
+  # curl and Python need OpenSSL 3.
   - openmpi=5.0.8
   - onednn=3.13.*=omp*
   - libhwy=1.4

@@ -78,6 +78,14 @@ def test_its_benchmark_needs_only_a_bare_python(bundle):
     assert "--switches" in result.stdout, result.stderr
 
 
+def test_its_benchmark_has_every_module_that_it_imports(bundle):
+    carried = {path.stem: path.read_text() for path in bundle.glob("bench/*.py")}
+    imported = set(re.findall(r"^ *(?:from|import) (\w+)", "\n".join(carried.values()), re.M))
+    own = imported & {path.stem for path in ROOT.glob("bench/*.py")}
+    assert "torch_layers" in own
+    assert own <= carried.keys()
+
+
 def test_its_gpu_check_passes_on_the_cpu(bundle):
     cases = "Job.TwoRanks*:*/conv_forward"  # ctest has run them all.
     result = without_checkout(
