@@ -117,7 +117,7 @@ void Predictions::print_classes(std::span<const float> row, std::vector<int>& ra
     const float largest = std::ranges::max(row);
     ranking[0] = static_cast<int>(std::ranges::find(row, largest) - row.begin());
   } else {
-    std::iota(ranking.begin(), ranking.end(), 0);
+    std::ranges::iota(ranking, 0);
     std::ranges::partial_sort(ranking, ranking.begin() + options_.top, {},
                               [&](int label) { return std::pair(-row[label], label); });
   }

@@ -21,7 +21,7 @@ class Augmenting : public testing::Test {
   Augmenting() {
     DatasetWriter writer(folder / "set", {});
     Bytes counting(36);
-    std::iota(counting.begin(), counting.end(), 1);
+    std::ranges::iota(counting, 1);
     for (int label = 0; const Bytes& pixels : {counting, Bytes(36, 200)}) {
       writer.add({{1, {6, 6}}, DataType::uint8, std::as_bytes(std::span(pixels)), label++});
     }

@@ -39,7 +39,7 @@ TEST(Sampler, EveryRankCountCoversAnEpochOnceInOneOrder) {
     std::ranges::sort(shared);
     sampler.shuffle = false;
     std::vector<Index> all(sampler.samples);
-    std::iota(all.begin(), all.end(), 0);
+    std::ranges::iota(all, 0);
     EXPECT_EQ(shared, all);
     EXPECT_EQ(epoch_order(sampler, 3), all);
   }

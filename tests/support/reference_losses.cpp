@@ -45,7 +45,7 @@ void Reference::score_rows(const LossOperands& op, const RowRule& rule, double t
     std::vector<double> ranked(logits.begin(), logits.end());
     if (op.classes == 1 && op.targets) ranked.insert(ranked.begin(), threshold);
     std::vector<int> order(ranked.size());
-    std::iota(order.begin(), order.end(), 0);
+    std::ranges::iota(order, 0);
     std::ranges::stable_sort(order, std::greater(), [&](int c) { return ranked[c]; });
     score = {0, static_cast<int>(std::ranges::find(order, info.label) - order.begin()), info.label,
              order[0]};

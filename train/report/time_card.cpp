@@ -63,7 +63,7 @@ std::string time_card(const Times& times) {
                                    with_commas(times.steps.end), format_duration(total(mean)));
 
   std::vector<int> listed(ranks.size());
-  std::iota(listed.begin(), listed.end(), 0);
+  std::ranges::iota(listed, 0);
   const bool many = std::ssize(ranks) > most_rows;
   if (many) {
     std::ranges::stable_sort(listed, {}, [&](int i) { return ranks[i].seconds[Times::rank_wait]; });
