@@ -7,6 +7,7 @@
 #include "core/portable.h"
 
 #ifdef __CUDACC__
+#include <cuda_bf16.h>
 #include <cuda_fp16.h>
 #endif
 
@@ -33,9 +34,13 @@ LOCKSTEP_PORTABLE float from_bfloat16(std::uint16_t bits) {
 
 /// Rounds to the nearest, and to even on a tie.
 LOCKSTEP_PORTABLE std::uint16_t to_bfloat16(float value) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  return __bfloat16_as_ushort(__float2bfloat16_rn(value));
+#else
   const auto bits = same_bits<std::uint32_t>(value);
   const bool nan = (bits & 0x7fffffffU) > 0x7f800000U;
   return static_cast<std::uint16_t>(nan ? 0x7fc0U : (bits + 0x7fffU + (bits >> 16U & 1U)) >> 16U);
+#endif
 }
 
 #ifdef __CUDACC__

@@ -20,9 +20,10 @@ struct PaddedCopy {
   Index from_width, to_width;
   Array x, y;
 
-  LOCKSTEP_PORTABLE void operator()(Index i) const {
-    y.set(i, i % to_width < from_width ? x[i / to_width * from_width + i % to_width] : 0);
+  LOCKSTEP_PORTABLE float value(Index row, Index column) const {
+    return column < from_width ? x[row * from_width + column] : 0;
   }
+  LOCKSTEP_PORTABLE void operator()(Index i) const { y.set(i, value(i / to_width, i % to_width)); }
 };
 
 inline PaddedCopy padded_copy(const Pad& op, const Addresses& at) {

@@ -9,8 +9,15 @@
 namespace lockstep::cuda {
 namespace {
 
+/// The blocks that a multiprocessor must have registers for.
 template <class Body>
-__global__ void __launch_bounds__(Grid::threads, 1) run_grid(Grid grid, Body body) {
+constexpr int resident = 1;
+template <class Body>
+  requires(Body::resident > 1)
+constexpr int resident<Body> = Body::resident;
+
+template <class Body>
+__global__ void __launch_bounds__(Grid::threads, resident<Body>) run_grid(Grid grid, Body body) {
   grid.run_thread(blockIdx.x, threadIdx.x, body);
 }
 

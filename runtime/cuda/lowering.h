@@ -33,7 +33,10 @@ class Lowering {
     return each(op.pixels.count(), op, picture_cutter);
   }
 
-  Kernel operator()(const Pad& op) const { return each(op.y.count(), op, padded_copy); }
+  Kernel operator()(const Pad& op) const {
+    return map(op.y, op.y.count() / op.rows,
+               [=]<class A>(A, const Addresses& at) { return PadBody<A>{padded_copy(op, at)}; });
+  }
 
   Kernel operator()(const FoldNorm& op) const { return each(op.scale.count(), op, folded_filter); }
 
@@ -125,12 +128,16 @@ class Lowering {
       return fold(op.rows(), op.columns(), op.sums,
                   [=](const Addresses& at) { return at.array(op.x); });
     }
-    return sums_by_channel({{1, op.rows(), static_cast<int>(op.columns())}, {}, op.x, op.sums});
+    return sums_by_channel<1>({{1, op.rows(), static_cast<int>(op.columns())}, {}, op.x, op.sums});
   }
 
   Kernel operator()(const ChannelSums& op) const {
-    if (!op.dweight && !op.dbias) return sums_by_channel(op);
-    return in_sequence({sums_by_channel(op), each(op.layout.channels, op, affine_gradients)});
+    const auto with_dy = [&] {
+      return op.more_dy ? sums_by_channel<3>(op) : sums_by_channel<2>(op);
+    };
+    Kernel sums = op.dy ? with_dy() : sums_by_channel<1>(op);
+    if (!op.dweight && !op.dbias) return sums;
+    return in_sequence({sums, each(op.layout.channels, op, affine_gradients)});
   }
 
   Kernel operator()(const NormFactors& op) const {
@@ -138,26 +145,20 @@ class Lowering {
   }
 
   Kernel operator()(const ChannelAffine& op) const {
-    return map(op.y, op.layout.channels, [=]<class A>(A, const Addresses& at) {
-      return AffineBody<A>{op.layout,
-                           op.relu,
-                           at.of<StepState>(op.state),
-                           at.array(op.x),
-                           at.array(op.residual),
-                           at.of(op.center),
-                           at.of(op.scale),
-                           at.of(op.shift),
-                           at.array(op.y),
-                           at.of<std::uint8_t>(op.mask)};
-    });
+    return op.residual ? affine<2>(op) : affine<1>(op);
   }
 
   Kernel operator()(const NormBackward& op) const {
-    const Kernel values = map(op.dx, op.layout.channels, [=]<class A>(A, const Addresses& at) {
-      return NormBackwardBody<A>{
-          norm_slopes(op, at), at.array(op.x),  at.array(op.dy), at.of<std::uint8_t>(op.mask),
-          at.of(op.center),    at.of(op.scale), at.array(op.dx)};
-    });
+    const Kernel values =
+        by_channel(op.layout, op.dx.type, [=]<class A>(A, Tiling tiling, const Addresses& at) {
+          return NormBackwardBody<A>{norm_slopes(op, at),
+                                     tiling,
+                                     {{at.array(op.x), at.array(op.dy)}},
+                                     at.of<std::uint8_t>(op.mask),
+                                     at.of(op.center),
+                                     at.of(op.scale),
+                                     at.array(op.dx)};
+        });
     return in_sequence({each(op.layout.channels, op, norm_slopes), values},
                        2 * sizeof(float) * op.layout.channels);
   }
@@ -289,26 +290,53 @@ class Lowering {
     return sums.type == DataType::float64 ? into(0.0) : into(0.0F);
   }
 
+  /// Covers a batch with strips of the widest items.
+  template <class MakeBody>
+  Kernel by_channel(const ChannelLayout& layout, DataType type, const MakeBody& make_body) const {
+    return with_access(type, layout.channels, [&]<class A>(A access) {
+      const Tiling tiling(layout.pixels(), layout.channels, A::width, Grid::most_blocks, 4);
+      return launch(tiling.grid(),
+                    [=](const Addresses& at) { return make_body(access, tiling, at); });
+    });
+  }
+
+  template <int operands>
+  Kernel affine(const ChannelAffine& op) const {
+    return by_channel(op.layout, op.y.type, [=]<class A>(A, Tiling tiling, const Addresses& at) {
+      return AffineBody<A, operands>{op.layout,
+                                     tiling,
+                                     op.relu,
+                                     at.of<StepState>(op.state),
+                                     {{at.array(op.x), at.array(op.residual)}},
+                                     at.of(op.center),
+                                     at.of(op.scale),
+                                     at.of(op.shift),
+                                     at.array(op.y),
+                                     at.of<std::uint8_t>(op.mask)};
+    });
+  }
+
   /// If `op.sums` has room for only one sum per channel, it gets the plain one.
+  template <int operands>
   Kernel sums_by_channel(const ChannelSums& op) const {
     const Index channels = op.layout.channels;
     return with_access(op.x.type, channels, [&]<class A>(A) {
-      const Tiling tiling(op.layout.pixels(), channels / A::width);
-      const Kernel partial = launch(Blocks{tiling.tiles * tiling.groups}, [=](const Addresses& at) {
-        return PartialSumsBody<A>{op.layout,
-                                  tiling,
-                                  at.of<StepState>(op.state),
-                                  scratch<double>(at),
-                                  at.array(op.x),
-                                  at.array(op.dy),
-                                  at.array(op.more_dy),
-                                  at.array(op.gated),
-                                  at.of<std::uint8_t>(op.mask),
-                                  at.of(op.center)};
+      // Enough blocks to fill a GPU, and few enough that their sums are soon added up.
+      const Tiling tiling(op.layout.pixels(), channels, A::width, 1024, 8);
+      const Kernel partial = launch(Blocks{tiling.blocks()}, [=](const Addresses& at) {
+        return PartialSumsBody<A, operands>{
+            op.layout,
+            tiling,
+            at.of<StepState>(op.state),
+            scratch<double>(at),
+            {{at.array(op.x), at.array(op.dy), at.array(op.more_dy)}},
+            at.array(op.gated),
+            at.of<std::uint8_t>(op.mask),
+            at.of(op.center)};
       });
       return in_sequence(
           {partial, fold(tiling.groups, 2 * channels, op.sums, scratch<const double>)},
-          tiling.groups * 2 * channels * sizeof(double));
+          2 * channels * tiling.groups * sizeof(double));
     });
   }
 

@@ -114,6 +114,7 @@ void batch_norm_cases(Cases& cases) {
   gated_norm_case(cases, {3, 5, 8}, 2);
   gated_norm_case(cases, {5, 411, 24}, 4);
   gated_norm_case(cases, {3, 9, 296}, 3);
+  gated_norm_case(cases, {4, 67, 264}, 3);  // Padding starts within a GPU thread's rows.
   // Summing plain squares in fp32 would leave no digit of this variance.
   if (cases.precision == Precision::fp32) {
     batch_norm_case(cases, {6, 700, 18}, 6, 3000, true);

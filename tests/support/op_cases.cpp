@@ -236,6 +236,7 @@ void elementwise_cases(Cases& cases) {
   Maker padded(cases, "padding");
   padded.add(Pad{77, padded.random(Index{77} * 3), padded.output_activations(Index{77} * 8)});
   padded.add(Pad{77, padded.random_activations(Index{77} * 8), padded.output(Index{77} * 3)});
+  padded.add(Pad{9, padded.random(Index{9} * 11), padded.output_activations(Index{9} * 24)});
   for (const float probability : {0.1F, 0.5F, 1.0F}) {
     constexpr Index count = Index{5} * 3331;
     Maker make(cases, fmt::format("dropout of {}", probability));

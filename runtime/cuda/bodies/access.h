@@ -7,8 +7,10 @@
 // A pack stays in registers only if every loop over it is unrolled, as short ones are anyway.
 #ifdef __CUDA_ARCH__
 #define LOCKSTEP_UNROLL _Pragma("unroll")
+#define LOCKSTEP_KEEP_ROLLED _Pragma("unroll 1")
 #else
 #define LOCKSTEP_UNROLL
+#define LOCKSTEP_KEEP_ROLLED
 #endif
 
 // How a body reaches memory: a value at a time, or eight in accesses of 16 bytes. Bodies are
@@ -28,6 +30,7 @@ struct Several {
 struct Narrow {
   static constexpr int width = 1;
   using Pack = Several<float, 1>;
+  using Stored = float;
 
   template <class T>
   LOCKSTEP_PORTABLE static Several<T, 1> read(const T* array, Index at) {
@@ -37,6 +40,8 @@ struct Narrow {
   LOCKSTEP_PORTABLE static void write(T* array, Index at, const Several<T, 1>& one) {
     array[at] = one[0];
   }
+  LOCKSTEP_PORTABLE static Stored fetch(Array array, Index at) { return array[at]; }
+  LOCKSTEP_PORTABLE static float widen(Stored value, int /*lane*/) { return value; }
   LOCKSTEP_PORTABLE static Pack load(Array array, Index at) { return {{array[at]}}; }
   LOCKSTEP_PORTABLE static void store(Array array, Index at, const Pack& pack) {
     array.set(at, pack[0]);
@@ -52,12 +57,14 @@ template <DataType type>
 struct Wide {
   static constexpr int width = 8;
   using Pack = Several<float, width>;
+  /// An item as memory has it. Widening it would wait for the load.
+  using Stored = Several<std::uint32_t, width * size_of(type) / 4>;
 
-  template <class T>
-  LOCKSTEP_PORTABLE static Several<T, width> read(const T* array, Index at) {
-    Several<T, width> all;
+  template <class T, int count = width>
+  LOCKSTEP_PORTABLE static Several<T, count> read(const T* array, Index at) {
+    Several<T, count> all;
     constexpr int run = 16 / sizeof(T);
-    for (int i = 0; i < width; i += run) {
+    for (int i = 0; i < count; i += run) {
       const SixteenBytes bytes = *reinterpret_cast<const SixteenBytes*>(array + at + i);
       memcpy(&all[i], &bytes, sizeof bytes);
     }
@@ -74,17 +81,25 @@ struct Wide {
     }
   }
 
-  LOCKSTEP_PORTABLE static Pack load(Array array, Index at) {
+  LOCKSTEP_PORTABLE static Stored fetch(Array array, Index at) {
+    const void* start = static_cast<const char*>(array.data) + at * size_of(type);
+    return read<std::uint32_t, sizeof(Stored) / 4>(static_cast<const std::uint32_t*>(start), 0);
+  }
+
+  LOCKSTEP_PORTABLE static float widen(const Stored& words, int lane) {
     if constexpr (type == DataType::float32) {
-      return read(static_cast<const float*>(array.data), at);
+      return same_bits<float>(words[lane]);
     } else {
-      const auto bits = read(static_cast<const std::uint16_t*>(array.data), at);
-      Pack pack;
-      for (int i = 0; i < width; ++i) {
-        pack[i] = type == DataType::bfloat16 ? from_bfloat16(bits[i]) : from_float16(bits[i]);
-      }
-      return pack;
+      const auto bits = static_cast<std::uint16_t>(words[lane / 2] >> (lane % 2 * 16));
+      return type == DataType::bfloat16 ? from_bfloat16(bits) : from_float16(bits);
     }
+  }
+
+  LOCKSTEP_PORTABLE static Pack load(Array array, Index at) {
+    const Stored words = fetch(array, at);
+    Pack pack;
+    for (int i = 0; i < width; ++i) pack[i] = widen(words, i);
+    return pack;
   }
 
   LOCKSTEP_PORTABLE static void store(Array array, Index at, const Pack& pack) {

@@ -1,9 +1,6 @@
 #pragma once
 
-#include <algorithm>
-
-#include "runtime/cuda/bodies/access.h"
-#include "runtime/cuda/grid.h"
+#include "runtime/cuda/bodies/tiling.h"
 #include "runtime/math/channel.h"
 #include "runtime/math/scalar.h"
 
@@ -42,174 +39,186 @@ struct FoldBody {
   }
 };
 
-/// How blocks share a tall matrix: each takes `across` items of every `groups`-th run of `down`
-/// rows.
-struct Tiling {
-  int across, down;
-  Index tiles, groups;
+/// What an item has of each of `count` matrices, and of a mask. A body is compiled for each count,
+/// since a load behind a branch would wait for the one before it.
+template <class A, int count>
+struct Operands {
+  static constexpr int depth = count == 1 ? 4 : 2;
+  static constexpr int resident = sizeof(typename A::Stored) > 16 ? 2 : 3;
 
-  Tiling(Index rows, Index items_per_row)
-      : across(static_cast<int>(items_per_row < 32 ? items_per_row : 32)),
-        down(Grid::threads / across),
-        tiles(divide_up<Index>(items_per_row, across)) {
-    // Enough blocks to fill a GPU, each thread with a few rows but not so many that fp32 suffers.
-    const auto runs = divide_up<Index>(rows, down);
-    groups = std::clamp(divide_up<Index>(1024, tiles), divide_up<Index>(runs, 256),
-                        divide_up<Index>(runs, 4));
+  Several<typename A::Stored, count> stored;
+  unsigned bits;
+
+  LOCKSTEP_PORTABLE static Operands load(const Several<Array, 3>& arrays, const std::uint8_t* mask,
+                                         Index at) {
+    Operands all;
+    LOCKSTEP_UNROLL
+    for (int i = 0; i < count; ++i) all.stored[i] = A::fetch(arrays[i], at);
+    all.bits = count > 1 && mask != nullptr ? mask[static_cast<std::size_t>(at) / 8] : ~0U;
+    return all;
+  }
+
+  LOCKSTEP_PORTABLE float first(int lane) const { return A::widen(stored[0], lane); }
+
+  /// The sum of all but the first, where the mask is set.
+  LOCKSTEP_PORTABLE float rest(int lane) const {
+    float sum = 0;
+    if constexpr (count > 1) sum = A::widen(stored[1], lane);
+    if constexpr (count > 2) sum += A::widen(stored[2], lane);
+    return (bits >> lane & 1U) != 0 ? sum : 0;
   }
 };
 
-template <class A>
-LOCKSTEP_PORTABLE A::Pack gated(typename A::Pack dy, const std::uint8_t* mask, Index at) {
-  const unsigned bits = mask != nullptr ? mask[at / 8] : ~0U;
-  for (int i = 0; i < A::width; ++i) dy[i] = (bits >> i & 1U) != 0 ? dy[i] : 0;
-  return dy;
-}
-
-/// Leaves a row for each group, with both sums of every channel.
-template <class A>
+/// Leaves a row for each group, with both sums of every channel. Its operands are x, dy and more of
+/// dy. It starts from the end of the batch, which the op before it has left in the L2 cache, and so
+/// leaves the start there for the op after it.
+template <class A, int count>
 struct PartialSumsBody {
+  using In = Operands<A, count>;
   struct Shared {
     Several<float, Grid::threads * A::width> plain, products;
-    Several<int, Grid::threads> counts;
   };
 
   ChannelLayout layout;
   Tiling tiling;
   const StepState* state;  ///< Without it, no row is padding.
   double* partial;
-  Array x;
-  Array dy{}, more_dy{}, gated_dy{};
-  const std::uint8_t* mask = nullptr;
-  const float* center = nullptr;
+  Several<Array, 3> operands;
+  Array gated_dy;
+  const std::uint8_t* mask;
+  const float* center;
 
-  LOCKSTEP_PORTABLE Index real_pixels() const {
-    return state != nullptr ? layout.real_pixels(*state) : layout.pixels();
-  }
-  LOCKSTEP_PORTABLE Index first_pixel(Index block) const {
-    return block / tiling.tiles * tiling.down;
-  }
-  LOCKSTEP_PORTABLE Index first_channel(Index block) const {
-    return block % tiling.tiles * tiling.across * A::width;
+  /// Those that are not padding.
+  LOCKSTEP_PORTABLE Range pixels_of(int block) const {
+    const Range own = tiling.rows_of(block);
+    const Index real = state != nullptr ? layout.real_pixels(*state) : layout.pixels();
+    return {own.begin < real ? own.begin : real, own.end < real ? own.end : real};
   }
   /// The pivots are the block's first pixel. Sums with dy have none.
-  LOCKSTEP_PORTABLE bool pivots(Index block) const {
-    return !dy && first_pixel(block) < real_pixels();
-  }
+  LOCKSTEP_PORTABLE static bool pivots(Range pixels) { return count == 1 && pixels.size() > 0; }
 
-  LOCKSTEP_PORTABLE void gather(Index block, int thread, Shared& shared) const {
-    const Index channels = layout.channels;
-    const Index channel = first_channel(block) + Index{thread % tiling.across} * A::width;
-    if (channel >= channels || thread / tiling.across >= tiling.down) return;
-
-    const auto origin = pivots(block) ? A::load(x, first_pixel(block) * channels + channel)
-                                      : read_or_zeros<A>(center, channel);
-    const Index step = tiling.groups * tiling.down * channels;
-    const Index end = real_pixels() * channels;
-    Index at = (first_pixel(block) + thread / tiling.across) * channels + channel;
+  LOCKSTEP_PORTABLE void gather(Index turn, int thread, Shared& shared) const {
+    const int block = tiling.blocks() - 1 - static_cast<int>(turn);
+    const Strip strip = tiling.strip(block, thread);
+    const Range pixels = pixels_of(block);
+    const auto origin = pivots(pixels)
+                            ? A::load(operands[0], pixels.begin * layout.channels + strip.column)
+                            : read_or_zeros<A>(center, strip.column);
     typename A::Pack plain{};
     typename A::Pack products{};
-    int count = 0;
-    for (; at < end; at += step, ++count) {
-      const auto values = A::load(x, at);
-      auto gradients = load_or_zeros<A>(dy, at);
-      const auto more = load_or_zeros<A>(more_dy, at);
-      for (int i = 0; i < A::width; ++i) gradients[i] += more[i];
-      gradients = gated<A>(gradients, mask, at);
-      if (gated_dy) A::store(gated_dy, at, gradients);
-      for (int i = 0; i < A::width; ++i) {
-        const float b = values[i] - origin[i];
-        const float a = dy ? gradients[i] : b;
-        plain[i] += a;
-        products[i] += a * b;
-      }
-    }
-    for (; gated_dy && at < layout.pixels() * channels; at += step) A::store(gated_dy, at, {});
-
-    shared.counts[thread] = count;
+    const Index padding = strip.walk<In::depth>(
+        pixels.end * layout.channels, [&](Index at) { return In::load(operands, mask, at); },
+        [&](Index at, const In& in) {
+          typename A::Pack terms;
+          for (int i = 0; i < A::width; ++i) {
+            const float centered = in.first(i) - origin[i];
+            terms[i] = count > 1 ? in.rest(i) : centered;
+            plain[i] += terms[i];
+            products[i] += terms[i] * centered;
+          }
+          if (count > 1 && gated_dy) A::store(gated_dy, at, terms);
+        });
+    if (count > 1 && gated_dy) strip.clear_from<A>(padding, gated_dy);
     for (int i = 0; i < A::width; ++i) {
       shared.plain[thread * A::width + i] = plain[i];
       shared.products[thread * A::width + i] = products[i];
     }
   }
 
-  LOCKSTEP_PORTABLE void finish(Index block, int thread, const Shared& shared) const {
+  LOCKSTEP_PORTABLE void finish(Index turn, int thread, const Shared& shared) const {
+    const int block = tiling.blocks() - 1 - static_cast<int>(turn);
     const Index channels = layout.channels;
-    const Index channel = first_channel(block) + thread;
+    const Index channel = tiling.first_column(block) + thread;
     if (thread >= tiling.across * A::width || channel >= channels) return;
-    const float pivot = pivots(block) ? x[first_pixel(block) * channels + channel] : 0;
+    const Range pixels = pixels_of(block);
+    const float pivot = pivots(pixels) ? operands[0][pixels.begin * channels + channel] : 0;
     double plain = 0;
     double products = 0;
     for (int row = 0; row < tiling.down; ++row) {
-      const int at = row * tiling.across * A::width + thread;
-      const PartialSums sums{shared.plain[at], shared.products[at]};
-      plain += sums.plain_about_zero(pivot, shared.counts[at / A::width]);
-      products += sums.squares_about_zero(pivot, shared.counts[at / A::width]);
+      plain += shared.plain[row * tiling.across * A::width + thread];
+      products += shared.products[row * tiling.across * A::width + thread];
     }
-    double* own = partial + block / tiling.tiles * 2 * channels;
-    own[channel] = plain;
-    own[channels + channel] = products;
+    const PartialSums sums{static_cast<float>(plain), static_cast<float>(products)};
+    double* own = partial + tiling.group_of(block) * 2 * channels;
+    own[channel] = sums.plain_about_zero(pivot, static_cast<double>(pixels.size()));
+    own[channels + channel] = sums.squares_about_zero(pivot, static_cast<double>(pixels.size()));
   }
 };
 
-template <class A>
+/// Its operands are x and the residual.
+template <class A, int count>
 struct AffineBody {
+  using In = Operands<A, count>;
+  static constexpr int resident = In::resident;
+
   ChannelLayout layout;
+  Tiling tiling;
   bool relu;
   const StepState* state;
-  Array x, residual;
+  Several<Array, 3> operands;
   const float *center, *scale, *shift;
   Array y;
   std::uint8_t* mask;
 
   LOCKSTEP_PORTABLE void operator()(Index item) const {
-    const Index at = item * A::width;
-    typename A::Pack out{};
-    unsigned bits = 0;
-    if (at < layout.real_pixels(*state) * layout.channels) {
-      const Index c = at % layout.channels;
-      const auto values = A::load(x, at);
-      const auto added = load_or_zeros<A>(residual, at);
-      const auto centers = read_or_zeros<A>(center, c);
-      const auto scales = A::read(scale, c);
-      const auto shifts = read_or_zeros<A>(shift, c);
-      for (int i = 0; i < A::width; ++i) {
-        out[i] = scalar::rectified(
-            relu, scalar::affine(values[i], centers[i], scales[i], shifts[i]) + added[i]);
-        bits |= (out[i] > 0 ? 1U : 0U) << i;
-      }
-    }
+    const Strip strip = tiling.strip(item);
+    const auto centers = read_or_zeros<A>(center, strip.column);
+    const auto scales = A::read(scale, strip.column);
+    const auto shifts = read_or_zeros<A>(shift, strip.column);
+    const Index padding = strip.walk<In::depth>(
+        layout.real_pixels(*state) * layout.channels,
+        [&](Index at) { return In::load(operands, nullptr, at); },
+        [&](Index at, const In& in) {
+          typename A::Pack out;
+          for (int i = 0; i < A::width; ++i) {
+            out[i] = scalar::affine(in.first(i), centers[i], scales[i], shifts[i]);
+            out[i] = scalar::rectified(relu, count > 1 ? out[i] + in.rest(i) : out[i]);
+          }
+          write(at, out);
+        });
+    for (Index at = padding; at < strip.end; at += strip.step) write(at, {});
+  }
+
+  LOCKSTEP_PORTABLE void write(Index at, const A::Pack& out) const {
     A::store(y, at, out);
-    if (mask != nullptr) mask[item] = static_cast<std::uint8_t>(bits);
+    if (mask == nullptr) return;
+    unsigned bits = 0;
+    for (int i = 0; i < A::width; ++i) bits |= (out[i] > 0 ? 1U : 0U) << i;
+    mask[static_cast<std::size_t>(at) / 8] = static_cast<std::uint8_t>(bits);
   }
 };
 
+/// Its operands are x and dy.
 template <class A>
 struct NormBackwardBody {
+  using In = Operands<A, 2>;
+  static constexpr int resident = In::resident;
+
   NormSlopes slopes;
-  Array x, dy;
+  Tiling tiling;
+  Several<Array, 3> operands;
   const std::uint8_t* mask;
   const float *center, *scale;
   Array dx;
 
   LOCKSTEP_PORTABLE void operator()(Index item) const {
-    const ChannelLayout& layout = slopes.layout;
-    const Index at = item * A::width;
-    typename A::Pack out{};
-    if (at < layout.real_pixels(*slopes.state) * layout.channels) {
-      const Index c = at % layout.channels;
-      const auto values = A::load(x, at);
-      const auto gradients = gated<A>(A::load(dy, at), mask, at);
-      const auto centers = A::read(center, c);
-      const auto offsets = A::read(slopes.offset, c);
-      const auto gains = A::read(slopes.slope, c);
-      const auto scales = A::read(scale, c);
-      for (int i = 0; i < A::width; ++i) {
-        out[i] = scalar::norm_gradient(values[i] - centers[i], gradients[i], offsets[i], gains[i],
-                                       scales[i]);
-      }
-    }
-    A::store(dx, at, out);
+    const Strip strip = tiling.strip(item);
+    const auto centers = A::read(center, strip.column);
+    const auto offsets = A::read(slopes.offset, strip.column);
+    const auto gains = A::read(slopes.slope, strip.column);
+    const auto scales = A::read(scale, strip.column);
+    const Index padding = strip.walk<In::depth>(
+        slopes.layout.real_pixels(*slopes.state) * slopes.layout.channels,
+        [&](Index at) { return In::load(operands, mask, at); },
+        [&](Index at, const In& in) {
+          typename A::Pack out;
+          for (int i = 0; i < A::width; ++i) {
+            out[i] = scalar::norm_gradient(in.first(i) - centers[i], in.rest(i), offsets[i],
+                                           gains[i], scales[i]);
+          }
+          A::store(dx, at, out);
+        });
+    strip.clear_from<A>(padding, dx);
   }
 };
 

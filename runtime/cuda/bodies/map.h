@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/bindings.h"
 #include "runtime/cuda/bodies/access.h"
 #include "runtime/math/scalar.h"
 
@@ -40,6 +41,18 @@ struct CastBody {
     } else {
       A::write(static_cast<float*>(y.data), at, A::load(x, at));
     }
+  }
+};
+
+/// `A` suits y.
+template <class A>
+struct PadBody : PaddedCopy {
+  LOCKSTEP_PORTABLE void operator()(Index item) const {
+    const Index at = item * A::width;
+    const Index row = at / to_width;
+    typename A::Pack values;
+    for (int i = 0; i < A::width; ++i) values[i] = value(row, at - row * to_width + i);
+    A::store(y, at, values);
   }
 };
 
