@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <vector>
 
 #include "runtime/conversions.h"
@@ -164,29 +163,18 @@ class Lowering {
   }
 
   Kernel operator()(const SoftmaxCrossEntropy& op) const {
-    const int parts = std::min(op.classes, 32);
-    const Index partials = Index{op.batch} * parts;
-    const auto rows = [=](const Addresses& at) {
-      auto* partial = scratch<SoftmaxPart>(at);
-      return CrossEntropyRows{op.classes,
-                              parts,
+    const Blocks blocks{divide_up(op.batch, CrossEntropyBody::rows_per_block)};
+    return launch(blocks, [=](const Addresses& at) {
+      return CrossEntropyBody{op.batch,
+                              op.classes,
                               op.smoothing,
+                              op.auxiliary,
+                              loss_weight(op, at),
                               at.of(op.logits),
                               at.of<RowInfo>(op.rows),
-                              partial,
-                              partial + partials};
-    };
-    std::vector<Kernel> passes{
-        each(partials, [=](const Addresses& at) { return SoftmaxPartBody{rows(at)}; }),
-        each(op.batch, [=](const Addresses& at) {
-          return ScoreBody{rows(at), at.of<Score>(op.scores), op.weight, op.auxiliary};
-        })};
-    if (op.dlogits) {
-      passes.push_back(each(op.dlogits.count(), [=](const Addresses& at) {
-        return LogitGradientBody{rows(at), loss_weight(op, at), at.of(op.dlogits)};
-      }));
-    }
-    return in_sequence(passes, (partials + op.batch) * sizeof(SoftmaxPart));
+                              at.of<Score>(op.scores),
+                              at.of(op.dlogits)};
+    });
   }
 
   Kernel operator()(const OutputLoss& op) const { return each(op.batch, op, row_loss); }

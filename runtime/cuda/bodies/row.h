@@ -3,6 +3,8 @@
 #include <cfloat>
 
 #include "runtime/bindings.h"
+#include "runtime/cuda/bodies/access.h"
+#include "runtime/cuda/grid.h"
 #include "runtime/math/scalar.h"
 
 // The bodies that reduce along each row of a matrix.
@@ -10,86 +12,89 @@ namespace lockstep::cuda {
 
 /// The softmax of some of a row's classes, or of all of them.
 struct SoftmaxPart {
-  Softmax softmax{-FLT_MAX, 0, 0};
-  int place = 0;
-  int guess = 0;
+  Softmax softmax;
+  int place, guess;
+
+  /// Not the default, which shared memory must not have.
+  LOCKSTEP_PORTABLE static SoftmaxPart empty() { return {{-FLT_MAX, 0, 0}, 0, 0}; }
 };
 
-/// The loss takes three passes: `parts` threads share each row, one thread joins their results,
-/// and a thread per logit writes the gradient.
-struct CrossEntropyRows {
-  int classes, parts;
+/// A warp shares each row. Its threads each take some of the classes, and then each join what all
+/// have found.
+struct CrossEntropyBody {
+  static constexpr int parts = 32;
+  static constexpr int rows_per_block = Grid::threads / parts;
+  using Shared = Several<SoftmaxPart, Grid::threads>;
+
+  int batch, classes;
   float smoothing;
+  bool auxiliary;
+  LossWeight weight;
   const float* logits;
   const RowInfo* rows;
-  SoftmaxPart *partial, *whole;
-};
-
-struct SoftmaxPartBody : CrossEntropyRows {
-  LOCKSTEP_PORTABLE void operator()(Index i) const {
-    const int label = rows[i / parts].label;
-    if (label == padding_label) return;
-    const float* row = logits + i / parts * classes;
-    const auto first = static_cast<int>(i % parts);
-    SoftmaxPart part;
-    Softmax& own = part.softmax;
-    for (int c = first; c < classes; c += parts) {
-      if (row[c] > own.largest) part.guess = c;
-      own.largest = fmaxf(own.largest, row[c]);
-    }
-    for (int c = first; c < classes; c += parts) {
-      own.sum += expf(row[c] - own.largest);
-      own.logit_sum += row[c];
-      part.place += outranks(row[c], c, row[label], label) ? 1 : 0;
-    }
-    partial[i] = part;
-  }
-};
-
-struct ScoreBody : CrossEntropyRows {
   Score* scores;
-  float weight;
-  bool auxiliary;
+  float* dlogits;
 
-  LOCKSTEP_PORTABLE void operator()(Index row) const {
-    if (rows[row].label == padding_label) {
-      scores[row] = {};
-      return;
+  LOCKSTEP_PORTABLE void gather(Index block, int thread, Shared& shared) const {
+    const Index row = block * rows_per_block + thread / parts;
+    if (row >= batch || rows[row].label == padding_label) return;
+    const int label = rows[row].label;
+    const float* values = logits + row * classes;
+    SoftmaxPart part = SoftmaxPart::empty();
+    Softmax& own = part.softmax;
+    for (int c = thread % parts; c < classes; c += parts) {
+      if (values[c] > own.largest) part.guess = c;
+      own.largest = fmaxf(own.largest, values[c]);
     }
-    const SoftmaxPart* own = partial + row * parts;
-    SoftmaxPart joined;
+    for (int c = thread % parts; c < classes; c += parts) {
+      own.sum += expf(values[c] - own.largest);
+      own.logit_sum += values[c];
+      part.place += outranks(values[c], c, values[label], label) ? 1 : 0;
+    }
+    shared[thread] = part;
+  }
+
+  LOCKSTEP_PORTABLE SoftmaxPart join(const SoftmaxPart* own) const {
+    const int used = classes < parts ? classes : parts;
+    SoftmaxPart joined = SoftmaxPart::empty();
     Softmax& all = joined.softmax;
-    for (int p = 0; p < parts; ++p) {
+    for (int p = 0; p < used; ++p) {
       const float largest = own[p].softmax.largest;
       if (largest > all.largest || (largest == all.largest && own[p].guess < joined.guess))
         joined.guess = own[p].guess;
       all.largest = fmaxf(all.largest, largest);
     }
-    for (int p = 0; p < parts; ++p) {
+    for (int p = 0; p < used; ++p) {
       all.sum += own[p].softmax.sum * expf(own[p].softmax.largest - all.largest);
       all.logit_sum += own[p].softmax.logit_sum;
       joined.place += own[p].place;
     }
-    whole[row] = joined;
-    const Target target{rows[row], classes, smoothing};
-    scores[row].take({weight * target.cross_entropy(logits + row * classes, all), joined.place,
-                      target.row.label, joined.guess},
-                     auxiliary);
+    return joined;
   }
-};
 
-struct LogitGradientBody : CrossEntropyRows {
-  LossWeight weight;
-  float* dlogits;
-
-  LOCKSTEP_PORTABLE void operator()(Index i) const {
-    const Index row = i / classes;
-    const float share =
-        Target{rows[row], classes, smoothing}.share_of(static_cast<int>(i % classes));
-    dlogits[i] =
-        rows[row].label == padding_label
-            ? 0.0F
-            : scalar::cross_entropy_gradient(logits[i], share, whole[row].softmax, weight());
+  LOCKSTEP_PORTABLE void finish(Index block, int thread, const Shared& shared) const {
+    const Index row = block * rows_per_block + thread / parts;
+    if (row >= batch) return;
+    const int part = thread % parts;
+    const Index first = row * classes;
+    const Target target{rows[row], classes, smoothing};
+    if (target.row.label == padding_label) {
+      if (part == 0) scores[row] = {};
+      for (int c = part; dlogits != nullptr && c < classes; c += parts) dlogits[first + c] = 0;
+      return;
+    }
+    const SoftmaxPart whole = join(&shared[thread - part]);
+    if (part == 0) {
+      scores[row].take({weight.weight * target.cross_entropy(logits + first, whole.softmax),
+                        whole.place, target.row.label, whole.guess},
+                       auxiliary);
+    }
+    if (dlogits == nullptr) return;
+    const float factor = weight();
+    for (int c = part; c < classes; c += parts) {
+      dlogits[first + c] = scalar::cross_entropy_gradient(logits[first + c], target.share_of(c),
+                                                          whole.softmax, factor);
+    }
   }
 };
 
