@@ -32,7 +32,7 @@ status=0
 ctest --test-dir "$build" --output-on-failure --exclude-regex allocation || status=1
 # Left out are the tests that cap or search a process's memory, that use ./build, and whose ranks on
 # other hosts would not get these options.
-capped="not (test_limits or cannot_fit or caffes_databases_train or flipped_bit)"
+capped="not (test_limits or cannot_fit or caffes_databases_train or flipped_bit or download_to_model)"
 python -m pytest -k "$capped and not (test_bundle or test_install or run_exec or hosts)" "${@:2}" || status=1
 grep -rh '^SUMMARY\|runtime error' "$build/reports" | sort | uniq -c || exit "$status"
 exit 1
