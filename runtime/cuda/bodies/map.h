@@ -46,13 +46,15 @@ struct CastBody {
 
 /// `A` suits y.
 template <class A>
-struct PadBody : PaddedCopy {
+struct PadBody {
+  PaddedCopy copy;
+
   LOCKSTEP_PORTABLE void operator()(Index item) const {
     const Index at = item * A::width;
-    const Index row = at / to_width;
+    const Index row = at / copy.to_width;
     typename A::Pack values;
-    for (int i = 0; i < A::width; ++i) values[i] = value(row, at - row * to_width + i);
-    A::store(y, at, values);
+    for (int i = 0; i < A::width; ++i) values[i] = copy.value(row, at - row * copy.to_width + i);
+    A::store(copy.y, at, values);
   }
 };
 
