@@ -77,6 +77,12 @@ def per_second(count: int, work: Callable[[], object]) -> float:
     return count / (time.perf_counter() - start)
 
 
+def from_rest(count: int, command: Callable[[], object]) -> float:
+    """A host may leave two virtual cores on one of its own for a while after they took turns."""
+    time.sleep(3)
+    return per_second(count, command)
+
+
 @contextlib.contextmanager
 def durable(path: Path) -> Iterator[BinaryIO]:
     """Written as safely as Lockstep writes: aside, synced and renamed."""
@@ -158,12 +164,12 @@ def epoch(options: argparse.Namespace) -> Rows:
         config.write_text(json.dumps(resolved(Path(words[0]), *words[1:])))
         script = [sys.executable, str(HERE / "torch_jobs.py"), "epoch", str(config)]
         theirs: list[Rate] = [
-            partial(per_second, 60_000, partial(subprocess.run, [*script, workers], check=True))
+            partial(from_rest, 60_000, partial(subprocess.run, [*script, workers], check=True))
             for workers in "01"
         ]
-        ours = partial(per_second, 60_000, partial(train, "solver.epochs=1"))
+        ours = partial(from_rest, 60_000, partial(train, "solver.epochs=1"))
         start = (
-            f"a run of one step takes {1 / per_second(1, partial(train, 'solver.steps=1')):.2f} s"
+            f"a run of one step takes {1 / from_rest(1, partial(train, 'solver.steps=1')):.2f} s"
         )
         yield compare(f"{name}, an epoch of {kind}, against a script", ours, theirs, 2, start)
 

@@ -154,6 +154,8 @@ Device open_device(const DeviceConfig& config, bool trains, World& world, Consol
     device = open_gpu(config, trains, number, gpu.uuid, seat.cores, world);
   } else {
     world.together([&] { device = open_cpu(config, trains, seat.cores, world); });
+    // OpenMP may have bound its new threads to places that are another rank's.
+    topology->bind(topology->bound());
   }
   console.note("Device: {} on {}{}", counted(world.size(), "rank"), device.backend->description(),
                device.reduces() ? ", gradients summed by " + device.transport : "");

@@ -79,6 +79,18 @@ def test_unbound_ranks_share_the_cores():
     assert threads(2) == max(1, threads(None) // 2)
 
 
+@pytest.mark.parametrize("setting", [{"OMP_PROC_BIND": "true"}, {"OMP_PLACES": "cores"}])
+def test_openmps_binding_costs_no_cores(setting):
+    def places(name, environment, ranks):
+        log = train(f"run.dir={name}{ranks}", env=environment, ranks=ranks).stderr
+        return [line for line in log.splitlines() if "Device:" in line or "(cores " in line]
+
+    for ranks in (None, 2):
+        usual = places("usual", os.environ, ranks)
+        assert usual
+        assert places("bound", os.environ | setting, ranks) == usual
+
+
 def test_a_starved_rank_gets_the_cure():
     if "(1 thread" in train("run.dir=alone").stderr:
         pytest.skip("needs two cores")
