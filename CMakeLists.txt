@@ -25,8 +25,8 @@ set(CMAKE_UNITY_BUILD ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
 
 include(GNUInstallDirs)
-# The run path also leads to the CUDA module. One serves both trees, because CMake would pad a
-# separate one with empty entries, which load libraries from the working directory.
+# The run path also leads to the MPI and CUDA modules. One serves both trees, because CMake would pad
+# a separate one with empty entries, which load libraries from the working directory.
 set(CMAKE_INSTALL_RPATH "$ORIGIN;$ORIGIN/../${CMAKE_INSTALL_LIBDIR}")
 set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)

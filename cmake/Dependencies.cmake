@@ -1,5 +1,3 @@
-set(MPI_CXX_SKIP_MPICXX ON)
-find_package(MPI REQUIRED COMPONENTS CXX)
 find_package(OpenMP REQUIRED)
 find_package(Threads REQUIRED)
 

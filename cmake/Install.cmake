@@ -9,7 +9,7 @@ endforeach()
 set(headers ${CMAKE_INSTALL_INCLUDEDIR}/lockstep)
 install(DIRECTORY ${folders} DESTINATION ${headers} FILES_MATCHING PATTERN *.h PATTERN *.inc)
 
-# The CUDA backend is not among them: it is a module, which a program loads by its run path.
+# MPI and the CUDA backend are not among them: they are modules.
 foreach(name ${folders} cpu datum format_messages vectors warnings)
   set_target_properties(lockstep_${name} PROPERTIES EXPORT_NAME ${name})
   install(TARGETS lockstep_${name} EXPORT Lockstep INCLUDES DESTINATION ${headers})

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "comm/mpi_collective.h"
+#include "comm/waiting.h"
 #include "core/text.h"
 #include "core/ticker.h"
 
@@ -13,60 +13,53 @@ namespace lockstep {
 /// piles up before a rank that has stopped, and nothing is left unread at the end.
 class Watchdog::Reports {
  public:
-  Reports(const World& world, std::vector<Watched>& ranks) : rank_(world.rank()), ranks_(ranks) {
-    check_mpi(MPI_Comm_dup(world.mpi().ranks, &line_));
-  }
+  Reports(const World& world, std::vector<Watched>& ranks)
+      : rank_(world.rank()), ranks_(ranks), line_(world.open_line()) {}
   Reports(const Reports&) = delete;
   Reports& operator=(const Reports&) = delete;
 
   ~Reports() {
-    MPI_Waitall(2, requests_.data(), MPI_STATUSES_IGNORE);
-    MPI_Request all_answered = MPI_REQUEST_NULL;
-    MPI_Ibarrier(line_, &all_answered);
-    for (int done = 0; done == 0; MPI_Test(&all_answered, &done, MPI_STATUS_IGNORE)) {
-      if (rank_ == 0) answer();
-    }
-    MPI_Comm_free(&line_);
+    ignoring_failure([this] {
+      for (const auto& request : requests_) request->wait();
+      for (const auto all_answered = line_->start_barrier(); !all_answered->done();) {
+        if (rank_ == 0) answer();
+      }
+    });
   }
 
-  // An MPI error here shows as silence, which is reported in its turn.
-  void exchange() { rank_ == 0 ? answer() : report(); }
+  void exchange() {
+    ignoring_failure([this] { rank_ == 0 ? answer() : report(); });
+  }
 
  private:
-  static constexpr int bytes = sizeof(Vitals);
-
   void answer() {
     // A probe that finds nothing may itself bring messages in.
     for (int misses = 0; misses < 2;) {
-      int found = 0;
-      MPI_Status status;
-      MPI_Iprobe(MPI_ANY_SOURCE, 0, line_, &found, &status);
-      misses = found != 0 ? 0 : misses + 1;
-      if (found == 0) continue;
-      Watched& other = ranks_[status.MPI_SOURCE];
-      MPI_Recv(&other.vitals, bytes, MPI_BYTE, status.MPI_SOURCE, 0, line_, MPI_STATUS_IGNORE);
-      other.silence = 0;
-      MPI_Send(&ranks_[0].vitals, bytes, MPI_BYTE, status.MPI_SOURCE, 0, line_);
+      const std::optional<int> sender = line_->sender(0);
+      misses = sender ? 0 : misses + 1;
+      if (!sender) continue;
+      line_->receive(*sender, 0, bytes_in(ranks_[*sender].vitals));
+      ranks_[*sender].silence = 0;
+      line_->send(*sender, 0, bytes_in(ranks_[0].vitals));
     }
   }
 
   void report() {
-    int done = 0;
-    for (int tries = 0; tries < 2 && done == 0; ++tries) {
-      MPI_Testall(2, requests_.data(), &done, MPI_STATUSES_IGNORE);
-    }
-    if (done == 0) return;
+    const auto answered = [this] { return std::ranges::all_of(requests_, &Request::done); };
+    // So may a test.
+    if (!answered() && !answered()) return;
     ranks_[0].vitals = answer_;
     ranks_[0].silence = 0;
     sent_ = ranks_[rank_].vitals;
-    MPI_Irecv(&answer_, bytes, MPI_BYTE, 0, 0, line_, &requests_[1]);
-    MPI_Isend(&sent_, bytes, MPI_BYTE, 0, 0, line_, requests_.data());
+    requests_.clear();
+    requests_.push_back(line_->start_receive(0, 0, bytes_in(answer_)));
+    requests_.push_back(line_->start_send(0, 0, bytes_in(sent_)));
   }
 
   int rank_;
   std::vector<Watched>& ranks_;
-  MPI_Comm line_ = MPI_COMM_NULL;
-  std::array<MPI_Request, 2> requests_{MPI_REQUEST_NULL, MPI_REQUEST_NULL};
+  std::unique_ptr<Communicator> line_;
+  std::vector<std::unique_ptr<Request>> requests_;
   Vitals sent_, answer_;
 };
 

@@ -1,5 +1,6 @@
 #include "comm/world.h"
 
+#include <dlfcn.h>
 #include <fmt/ranges.h>
 #include <unistd.h>
 
@@ -9,12 +10,10 @@
 #include <cstdio>
 #include <cstdlib>
 #include <map>
-#include <numeric>
 #include <ranges>
 #include <thread>
 
-#include "comm/mpi_collective.h"
-#include "comm/shared_collective.h"
+#include "comm/waiting.h"
 #include "core/host.h"
 #include "core/stopwatch.h"
 
@@ -28,101 +27,55 @@ bool has_launcher() {
   return std::ranges::any_of(marks, [](const char* name) { return std::getenv(name) != nullptr; });
 }
 
-/// Open MPI's settings, unless the user's environment has its own.
-void choose_mpi_defaults() {
-  // Probing the libfabric BTL costs over a second. On a single node TCP would only open ports.
-  const char* ranks = std::getenv("OMPI_COMM_WORLD_SIZE");
-  const char* local_ranks = std::getenv("OMPI_COMM_WORLD_LOCAL_SIZE");
-  const bool one_node =
-      ranks != nullptr && local_ranks != nullptr && std::string(ranks) == local_ranks;
-  setenv("OMPI_MCA_btl", one_node ? "^ofi,tcp" : "^ofi", 0);
-  // The only windows are of shared memory, and asking UCX for one prints an error.
-  setenv("OMPI_MCA_osc", "sm", 0);
-  // Reduce-scatter then gather: half the traffic of the default tree.
-  setenv("OMPI_MCA_coll_libnbc_iallreduce_algorithm", "3", 0);
-}
-
-std::vector<std::string> gather_over(MPI_Comm ranks, const std::string& text) {
-  const WaitForRanks waiting;
-  int count = 0;
-  check_mpi(MPI_Comm_size(ranks, &count));
-  const auto size = static_cast<int>(text.size());
-  std::vector<int> sizes(count);
-  check_mpi(MPI_Allgather(&size, 1, MPI_INT, sizes.data(), 1, MPI_INT, ranks));
-  std::vector<int> offsets(count + 1);
-  std::partial_sum(sizes.begin(), sizes.end(), offsets.begin() + 1);
-  std::string joined(offsets.back(), '\0');
-  check_mpi(MPI_Allgatherv(text.data(), size, MPI_CHAR, joined.data(), sizes.data(), offsets.data(),
-                           MPI_CHAR, ranks));
-  std::vector<std::string> texts(count);
-  for (int i = 0; i < count; ++i) texts[i] = joined.substr(offsets[i], sizes[i]);
-  return texts;
+const MpiModule& load_mpi_module() {
+  // The program's run path leads to it. MPI's own plugins look for its symbols, hence global.
+  void* module = dlopen("liblockstep_mpi.so", RTLD_NOW | RTLD_GLOBAL);
+  if (module == nullptr) {
+    throw Failure("cannot load MPI: {}; a copy of the program needs liblockstep_mpi.so beside it",
+                  dlerror());
+  }
+  return *reinterpret_cast<decltype(&lockstep_mpi_module)>(dlsym(module, "lockstep_mpi_module"))();
 }
 
 }  // namespace
 
 World::World() : hosts_{host_name()} {
   if (!has_launcher()) return;
-  choose_mpi_defaults();
-  int threading = 0;
-  check_mpi(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &threading));
-  if (threading < MPI_THREAD_MULTIPLE) throw Failure("this MPI lacks MPI_THREAD_MULTIPLE");
-  mpi_ = std::make_unique<Mpi>();
-  check_mpi(MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN));
-  join();
-  check_mpi(MPI_Comm_rank(mpi_->node, &local_rank_));
+  ranks_ = load_mpi_module().join_job();
+  join(ranks_->rank());
+  local_rank_ = node_->rank();
 }
 
 World::World(const World& whole, int group) : local_rank_(whole.local_rank_), hosts_{host_name()} {
   if (!whole.launched()) return;
-  mpi_ = std::make_unique<Mpi>();
-  check_mpi(MPI_Comm_split(whole.mpi_->ranks, group, whole.rank_, &mpi_->ranks));
-  join();
+  ranks_ = whole.ranks_->split(group);
+  join(whole.job_rank(whole.rank_));
 }
 
-void World::join() {
-  check_mpi(MPI_Comm_rank(mpi_->ranks, &rank_));
-  check_mpi(MPI_Comm_size(mpi_->ranks, &size_));
-  check_mpi(
-      MPI_Comm_split_type(mpi_->ranks, MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, &mpi_->node));
-  mpi_->collective = make_mpi_collective(mpi_->ranks);
-  int node_ranks = 0;
-  check_mpi(MPI_Comm_size(mpi_->node, &node_ranks));
-  if (size_ > 1 && node_ranks == size_) {
-    mpi_->collective = make_shared_collective(mpi_->node, std::move(mpi_->collective));
-  }
+void World::join(int job_rank) try {
+  rank_ = ranks_->rank();
+  size_ = ranks_->size();
+  node_ = ranks_->on_node();
+  collective_ = with_marked_waits(node_->size() == size_ ? node_->make_collective(true)
+                                                         : ranks_->make_collective(false));
   hosts_ = gather(host_name());
-  int own = 0;
-  check_mpi(MPI_Comm_rank(MPI_COMM_WORLD, &own));
-  job_ranks_.resize(size_);
-  check_mpi(MPI_Allgather(&own, 1, MPI_INT, job_ranks_.data(), 1, MPI_INT, mpi_->ranks));
+  job_ranks_ = gather_values<int>({&job_rank, 1});
+} catch (const std::exception& error) {
+  abort(status_of(error),
+        error.what());  // Leaving in order would wait for ranks that are still here.
 }
 
 World::~World() {
-  if (!mpi_) return;
   // A launcher ends the job when one rank exits with an error, so none leaves before rank 0 has
   // reported it.
-  MPI_Barrier(mpi_->ranks);
-  mpi_->collective.reset();
-  MPI_Comm_free(&mpi_->node);
-  if (mpi_->ranks == MPI_COMM_WORLD) {
-    MPI_Finalize();
-  } else {
-    MPI_Comm_free(&mpi_->ranks);
-  }
+  if (ranks_) ignoring_failure([this] { ranks_->barrier(); });
 }
 
 std::string World::identity(int rank) const {
   return fmt::format("rank {} on {}", job_rank(rank), host(rank));
 }
 
-std::string World::library() {
-  std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
-  int length = 0;
-  check_mpi(MPI_Get_library_version(text.data(), &length));
-  const std::string all = text.data();
-  return all.substr(0, all.find_first_of(",\n"));
-}
+std::string World::library() { return load_mpi_module().library(); }
 
 double World::seconds_waited() { return WaitForRanks::seconds(); }
 
@@ -142,8 +95,7 @@ void World::check_launcher() const {
 void World::sum(std::span<double> values) const {
   if (size_ == 1) return;
   const WaitForRanks waiting;
-  check_mpi(MPI_Allreduce(MPI_IN_PLACE, values.data(), static_cast<int>(values.size()), MPI_DOUBLE,
-                          MPI_SUM, mpi_->ranks));
+  ranks_->sum(values);
 }
 
 bool World::all(bool own) const {
@@ -153,12 +105,9 @@ bool World::all(bool own) const {
 }
 
 void World::broadcast(std::span<std::byte> bytes) const {
-  constexpr std::size_t most = 1 << 30;  // MPI counts in ints.
+  if (size_ == 1) return;
   const WaitForRanks waiting;
-  for (std::size_t done = 0; size_ > 1 && done < bytes.size(); done += most) {
-    const auto count = static_cast<int>(std::min(most, bytes.size() - done));
-    check_mpi(MPI_Bcast(bytes.data() + done, count, MPI_BYTE, 0, mpi_->ranks));
-  }
+  ranks_->broadcast(bytes);
 }
 
 void World::broadcast(std::string& text) const {
@@ -169,11 +118,13 @@ void World::broadcast(std::string& text) const {
 }
 
 std::vector<std::string> World::gather(const std::string& text) const {
-  return size_ == 1 ? std::vector{text} : gather_over(mpi_->ranks, text);
+  const WaitForRanks waiting;
+  return size_ == 1 ? std::vector{text} : ranks_->gather(text);
 }
 
 std::vector<std::string> World::gather_on_node(const std::string& text) const {
-  return size_ == 1 ? std::vector{text} : gather_over(mpi_->node, text);
+  const WaitForRanks waiting;
+  return size_ == 1 ? std::vector{text} : node_->gather(text);
 }
 
 void World::expect_same(const std::string& text, const std::string& what, ExitStatus status) const {
@@ -197,17 +148,16 @@ void World::expect_same(const std::string& text, const std::string& what, ExitSt
 double World::time_link(int from, int to, std::size_t bytes) const {
   std::array least{rank_ == from ? HUGE_VAL : 0};
   std::vector<std::byte> data(rank_ == from || rank_ == to ? bytes : 0);
-  const auto count = static_cast<int>(bytes);
   // The first round also connects.
   for (int round = 0; round < 3 && !data.empty(); ++round) {
     const Stopwatch watch;
     if (rank_ == from) {
-      check_mpi(MPI_Send(data.data(), count, MPI_BYTE, to, 0, mpi_->ranks));
-      check_mpi(MPI_Recv(nullptr, 0, MPI_BYTE, to, 0, mpi_->ranks, MPI_STATUS_IGNORE));
+      ranks_->send(to, 0, data);
+      ranks_->receive(to, 0);
       least[0] = std::min(least[0], watch.seconds());
     } else {
-      check_mpi(MPI_Recv(data.data(), count, MPI_BYTE, from, 0, mpi_->ranks, MPI_STATUS_IGNORE));
-      check_mpi(MPI_Send(nullptr, 0, MPI_BYTE, from, 0, mpi_->ranks));
+      ranks_->receive(from, 0, data);
+      ranks_->send(from, 0);
     }
   }
   sum(least);
@@ -242,11 +192,11 @@ void World::abort(const std::exception& error) const {
 
 void World::abort(ExitStatus status, const std::string& message) const {
   print_error(message);
-  if (mpi_) {
+  if (ranks_) {
     // Or the launcher's own notice overtakes the error, which it may then never pass on.
     std::this_thread::sleep_for(std::chrono::milliseconds(100));
     alarm(5);  // MPI waits to hear from its launcher, which may be out of reach.
-    MPI_Abort(MPI_COMM_WORLD, static_cast<int>(status));
+    ranks_->abort(static_cast<int>(status));
   }
   std::_Exit(static_cast<int>(status));
 }
@@ -261,7 +211,13 @@ void World::or_abort(const std::function<void()>& work) const {
   }
 }
 
-Collective* World::collective() { return mpi_ ? mpi_->collective.get() : nullptr; }
+void ignoring_failure(const std::function<void()>& exchange) {
+  try {
+    exchange();
+  } catch (const Error&) {
+    return;
+  }
+}
 
 void print_error(const std::string& message) {
   static_cast<void>(std::fputs(("error: " + message + "\n").c_str(), stderr));

@@ -8,8 +8,8 @@
 #include <type_traits>
 #include <vector>
 
+#include "comm/communicator.h"
 #include "core/error.h"
-#include "runtime/collective.h"
 
 namespace lockstep {
 
@@ -23,8 +23,6 @@ class SharedError : public Error {
 /// and never starts MPI. Every rank must make the same calls in the same order.
 class World {
  public:
-  struct Mpi;
-
   World();
   /// Those ranks of `whole` that give the same `group`, in their order. All of them call it.
   World(const World& whole, int group);
@@ -36,7 +34,7 @@ class World {
   int size() const { return size_; }
   /// Among all of the job's ranks on this node, even in a group.
   int local_rank() const { return local_rank_; }
-  bool launched() const { return mpi_ != nullptr; }
+  bool launched() const { return ranks_ != nullptr; }
   const std::string& host(int rank) const { return hosts_[rank]; }
   /// The number that a rank has in the whole job.
   int job_rank(int rank) const { return job_ranks_[rank]; }
@@ -94,20 +92,26 @@ class World {
   void or_abort(const std::function<void()>& work) const;
 
   /// Null if no launcher started the job. It may be used from another thread.
-  Collective* collective();
-  /// For comm/ alone, if a launcher started the job.
-  const Mpi& mpi() const { return *mpi_; }
+  Collective* collective() { return collective_.get(); }
+  /// The same ranks, for messages of their own. Only if a launcher started the job.
+  std::unique_ptr<Communicator> open_line() const { return ranks_->copy(); }
 
  private:
-  void join();
+  void join(int job_rank);
 
-  std::unique_ptr<Mpi> mpi_;
+  std::unique_ptr<Communicator> ranks_;
+  std::unique_ptr<Communicator> node_;
+  std::unique_ptr<Collective> collective_;
   int rank_ = 0;
   int size_ = 1;
   int local_rank_ = 0;
   std::vector<std::string> hosts_;
   std::vector<int> job_ranks_{0};
 };
+
+/// For exchanges that have no caller to tell. A failure then shows as silence, which a watchdog
+/// reports.
+void ignoring_failure(const std::function<void()>& exchange);
 
 /// Writes the `error:` line.
 void print_error(const std::string& message);

@@ -11,6 +11,7 @@ set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O1
 add_executable(lockstep main.cpp)
 target_link_libraries(lockstep PRIVATE lockstep::launch lockstep_warnings)
 set_target_properties(lockstep PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+add_dependencies(lockstep lockstep_mpi)
 if(LOCKSTEP_WITH_CUDA)
   add_dependencies(lockstep lockstep_gpu)
 endif()

@@ -17,6 +17,7 @@ mkdir -p "$top"/{bin,libexec} "$runtime"/{bin,lib/pmix,etc,share} "$out"
 
 cp "$root"/build/{lockstep,lockstep-device-tests} "$prefix"/bin/{mpirun,prterun,prte,prted} \
   "$runtime/bin"
+cp "$root/build/liblockstep_mpi.so" "$runtime/lib"
 cp "$prefix"/lib/pmix/*.so "$runtime/lib/pmix"
 cp "$prefix"/etc/*mca-params.conf "$runtime/etc"
 cp -r "$prefix"/share/{openmpi,pmix,prte} "$runtime/share"

@@ -151,8 +151,17 @@ def test_ranks_that_disagree_are_refused():
     program = Path(shutil.which("lockstep")).read_bytes()
     Path("newer").write_bytes(program.replace(version[:-1], version[:9] + b"9" + version[10:-1]))
     Path("newer").chmod(0o755)
+    shutil.copy(Path(shutil.which("lockstep")).with_name("liblockstep_mpi.so"), ".")
     assert "in its version of Lockstep" in job("./newer")
     assert not Path("out").exists()
+
+
+def test_a_copy_of_the_program_needs_mpi_only_under_a_launcher():
+    command = [shutil.copy(shutil.which("lockstep"), "."), "train", "job.yaml"]
+    subprocess.run(command, capture_output=True, check=True)
+    result = subprocess.run(["mpirun", "-n", "1", *command], capture_output=True, text=True)
+    assert result.returncode == 1
+    assert "needs liblockstep_mpi.so beside it" in result.stderr
 
 
 def test_a_bad_gradient_stops_its_own_step_though_the_loss_is_finite():

@@ -1,23 +1,12 @@
 #pragma once
 
-#include <mpi.h>
-
 #include <atomic>
 #include <memory>
 
-#include "comm/world.h"
 #include "core/stopwatch.h"
 #include "runtime/collective.h"
 
 namespace lockstep {
-
-struct World::Mpi {
-  MPI_Comm ranks = MPI_COMM_WORLD;
-  MPI_Comm node = MPI_COMM_NULL;  ///< Those of `ranks` that share this one's memory.
-  std::unique_ptr<Collective> collective;
-};
-
-void check_mpi(int status);
 
 /// Marks a wait for other ranks, so that a stall is not blamed on this one.
 class WaitForRanks {
@@ -42,7 +31,7 @@ class WaitForRanks {
   Stopwatch watch_;
 };
 
-/// Works on its own copy of `ranks`, so its traffic never meets the caller's.
-std::unique_ptr<Collective> make_mpi_collective(MPI_Comm ranks);
+/// The same collective, with its waits so marked.
+std::unique_ptr<Collective> with_marked_waits(std::unique_ptr<Collective> collective);
 
 }  // namespace lockstep

@@ -1,4 +1,4 @@
-#include "comm/shared_collective.h"
+#include "comm/mpi/shared_collective.h"
 
 #include <hwy/cache_control.h>
 #include <hwy/highway.h>
@@ -12,7 +12,7 @@
 #include <thread>
 #include <vector>
 
-#include "comm/mpi_collective.h"
+#include "comm/mpi/collective.h"
 
 namespace lockstep {
 namespace {
@@ -70,7 +70,6 @@ class SharedSum final : public Reduction {
   }
 
   void wait() override {
-    const WaitForRanks waiting;
     for (progress(); under_way_; progress()) std::this_thread::yield();
   }
 
@@ -158,7 +157,6 @@ class SharedCollective final : public Collective {
   }
 
   std::unique_ptr<Reduction> plan_sum(const Summands& values) override {
-    const WaitForRanks waiting;
     const std::size_t bytes = 2 * Board::header_bytes + values.count * size_of(values.type);
     if (!has_room(bytes * size_)) return otherwise_->plan_sum(values);
 

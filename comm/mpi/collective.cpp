@@ -1,4 +1,4 @@
-#include "comm/mpi_collective.h"
+#include "comm/mpi/collective.h"
 
 #include <array>
 #include <chrono>
@@ -89,7 +89,6 @@ class MpiSum final : public Reduction {
   }
 
   void wait() override {
-    const WaitForRanks waiting;
     check_mpi(MPI_Wait(&request_, MPI_STATUS_IGNORE));
     set_under_way(false);
   }
