@@ -4,7 +4,8 @@
 #include <cmath>
 #include <cstring>
 
-#include "core/text.h"
+#include "core/error.h"
+#include "data/frame.h"
 #include "data/pictures/color.h"
 
 namespace lockstep {
@@ -33,98 +34,10 @@ void mirror(std::uint8_t* first, std::uint8_t* past) {
   std::reverse(first, past);
 }
 
-Placement placement_of(const Box& part, const Box& whole) {
-  const auto share = [](Index amount, Range all) {
-    return static_cast<float>(amount) / static_cast<float>(all.size());
-  };
-  return {share(part.rows.begin, whole.rows), share(part.columns.begin, whole.columns),
-          share(part.rows.size(), whole.rows), share(part.columns.size(), whole.columns)};
-}
-
-AxisCut axis_cut(Range bounds, Range size, Range window) {
-  const double step = static_cast<double>(bounds.size()) / static_cast<double>(size.size());
-  return {bounds,
-          {static_cast<double>(bounds.begin), step, static_cast<int>(size.size())},
-          window.begin};
-}
-
-/// The picture's size once resized. It grows further if it would not cover the input.
-Box covering_size(Extent picture, Extent input, const Framing& framing) {
-  if (framing.crops()) {
-    const Box size = framing.keep_size ? Box::of(picture) : resized_size(picture, framing.resize);
-    if (size.rows.end >= input.height && size.columns.end >= input.width) return size;
-  }
-  return {{0, std::max<Index>(input.height, Index{input.width} * picture.height / picture.width)},
-          {0, std::max<Index>(input.width, Index{input.height} * picture.width / picture.height)}};
-}
-
-/// What keeps a record from feeding the model, or nothing.
-std::string misfit(const Record& record, const Preparation& preparation) {
-  const Shape& input = preparation.input;
-  const bool resizes = preparation.framing.crops();
-  const auto shapes = [&](std::string_view cure) {
-    return fmt::format("is {}, but model.input is {}{}",
-                       record.encoded ? "an encoded picture" : to_string(record.shape),
-                       to_string(input), cure);
-  };
-  if (record.encoded) {
-    const bool fits = !input.flat() && (input.channels == 1 || input.channels == 3);
-    return fits ? "" : shapes("; pictures need [1 or 3, height, width]");
-  }
-  if (record.type != DataType::uint8 && preparation.augmentation.any()) {
-    return "holds floats, but data.augment works on bytes";
-  }
-  if (input.flat() ? input.size() == record.shape.size() : input == record.shape) return "";
-  if (input.flat() || record.type != DataType::uint8 || record.shape.channels != input.channels) {
-    return shapes("");
-  }
-  return resizes ? "" : shapes("; to resize and crop it, set data.resize");
-}
-
 }  // namespace
 
 SampleMaker::SampleMaker(const Source& source, const Preparation& preparation)
-    : source_(source), preparation_(preparation), reader_(source.reader()) {}
-
-Record SampleMaker::read(Index sample) {
-  Record record = reader_->read(sample);
-  if (const std::string complaint = misfit(record, preparation_); !complaint.empty()) {
-    throw InputError("{} {}", source_.subject(sample), complaint);
-  }
-  if (!preparation_.labels) {
-    record.label = 0;
-    return record;
-  }
-  const LabelRule& rule = *preparation_.labels;
-  if (record.label >= 0 && record.label < std::ssize(rule.renumbered)) {
-    record.label = rule.renumbered[record.label];
-  }
-  if (rule.by_targets) take_targets(sample, rule, record);
-  // A single output tells two classes apart.
-  if (record.label < 0 || record.label >= std::max(rule.classes, rule.by_targets ? 2 : 1)) {
-    throw InputError("{} has label {}, but '{}' has {} (labels 0-{})", source_.subject(sample),
-                     record.label, rule.layer, counted(rule.classes, "output"), rule.classes - 1);
-  }
-  return record;
-}
-
-void SampleMaker::take_targets(Index sample, const LabelRule& rule, Record& record) {
-  label_target_ = static_cast<float>(record.label);
-  targets_ = record.targets.empty() ? std::span(&label_target_, 1) : record.targets;
-  if (std::ssize(targets_) != rule.classes) {
-    throw InputError("{} has {}, but '{}' has {}", source_.subject(sample),
-                     counted(std::ssize(record.targets), "target"), rule.layer,
-                     counted(rule.classes, "output"));
-  }
-  for (const float target : targets_) {
-    if (rule.probabilities && (target < 0 || target > 1)) {
-      throw InputError(
-          "{} has a target of {}, but binary_cross_entropy needs 0 to 1; use the loss mse",
-          source_.subject(sample), target);
-    }
-  }
-  if (!rule.labelled) record.label = 0;
-}
+    : source_(source), preparation_(preparation), reader_(source, preparation) {}
 
 Draws SampleMaker::draws(std::string_view purpose, Index sample, Index epoch) const {
   return Draws(preparation_.random.child(epoch).child(sample).child(purpose));
@@ -226,14 +139,13 @@ bool SampleMaker::flips(Index sample, Index epoch, Placement& placement) const {
 
 RowInfo SampleMaker::describe(Index sample, Index epoch, const Shelf::Picture& picture,
                               PictureCut& cut) const {
-  const Frame chosen = choose_frame(picture.extent, draws("frame", sample, epoch));
+  const Frame chosen =
+      choose_frame(preparation_, picture.extent, view_ % 5, draws("frame", sample, epoch));
   RowInfo info{.label = picture.label, .placement = chosen.placement};
-  cut = {picture.offset,
-         picture.extent,
-         axis_cut(chosen.bounds.rows, chosen.size.rows, chosen.window.rows),
-         axis_cut(chosen.bounds.columns, chosen.size.columns, chosen.window.columns),
-         flips(sample, epoch, info.placement),
-         input_.channels == 3 && opposite(source_.raw_order(), preparation_.framing.order)};
+  cut = chosen.on_device(picture.offset, picture.extent);
+  cut.mirrored = flips(sample, epoch, info.placement);
+  cut.reversed_channels =
+      input_.channels == 3 && opposite(source_.raw_order(), preparation_.framing.order);
   return info;
 }
 
@@ -256,46 +168,19 @@ RowInfo SampleMaker::stage(Index sample, Index epoch, std::span<std::byte> room,
       return info;
     }
   }
-  const auto [rows, columns] = Box::of(input_.extent);
-  cut = {0, input_.extent, axis_cut(rows, rows, rows), axis_cut(columns, columns, columns)};
+  const Box all = Box::of(input_.extent);
+  cut = Frame{all, all, all, {}}.on_device(0, input_.extent);
   return make_unmixed(sample, epoch, out);
-}
-
-SampleMaker::Frame SampleMaker::choose_frame(Extent picture, Draws draws) const {
-  if (augmentation_.resized_crop.enabled) {
-    const Box box = draws.crop_box(augmentation_.resized_crop, picture);
-    return {box, Box::of(input_.extent), Box::of(input_.extent),
-            placement_of(box, Box::of(picture))};
-  }
-  const Box size = covering_size(picture, input_.extent, preparation_.framing);
-  const Index padding = augmentation_.crop ? augmentation_.padding : 0;
-  const auto along = [&](Range all, Index wanted, bool far_corner) {
-    const Index spare = all.size() - wanted;
-    Index start = spare / 2;
-    if (augmentation_.crop) {
-      start = draws.up_to(spare + 2 * padding) - padding;
-    } else if (view_ % 5 != 0) {
-      start = far_corner ? spare : 0;
-    } else if (preparation_.framing.rounding == Framing::Rounding::even) {
-      start = std::llrint(static_cast<double>(spare) / 2);
-    }
-    return Range{start, start + wanted};
-  };
-  const Box window{along(size.rows, input_.extent.height, view_ % 5 > 2),
-                   along(size.columns, input_.extent.width, view_ % 5 % 2 == 0)};
-  return {Box::of(picture), size, window, placement_of(window, size)};
 }
 
 Placement SampleMaker::frame(const Record& record, Draws draws, std::uint8_t* out) {
   const Extent picture = cutter_.open(record);
-  const Frame chosen = choose_frame(picture, draws);
+  const Frame chosen = choose_frame(preparation_, picture, view_ % 5, draws);
   if (augmentation_.crop && augmentation_.padding > 0) {
     crop_padded(picture, chosen.size, chosen.window, out);
   } else {
-    cutter_.cut(augmentation_.resized_crop.enabled
-                    ? Cut::resized(chosen.bounds, input_.extent)
-                    : Cut::window_of(picture, chosen.size, chosen.window),
-                input_.channels, preparation_.framing.interpolation, out);
+    cutter_.cut(Cut::of(chosen.bounds, chosen.size, chosen.window), input_.channels,
+                preparation_.framing.interpolation, out);
   }
   return chosen.placement;
 }
@@ -311,7 +196,7 @@ void SampleMaker::crop_padded(Extent picture, const Box& size, const Box& window
   const Box seen{near(size.rows, window.rows), near(size.columns, window.columns)};
   const Shape shape{input_.channels, seen.extent()};
   whole_.resize(shape.size());
-  cutter_.cut(Cut::window_of(picture, size, seen), shape.channels,
+  cutter_.cut(Cut::of(Box::of(picture), size, seen), shape.channels,
               preparation_.framing.interpolation, whole_.data());
 
   const bool reflects = augmentation_.padding_mode == Augmentation::Padding::reflect;

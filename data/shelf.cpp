@@ -6,11 +6,11 @@ namespace lockstep {
 
 std::optional<Shelf> measure_shelf(const Source& source, const Preparation& preparation,
                                    std::size_t most_bytes) {
-  SampleMaker maker(source, preparation);
+  CheckedReader reader(source, preparation);
   Shelf shelf;
   try {
     for (Index sample = 0; sample < source.size(); ++sample) {
-      const Record record = maker.read(sample);
+      const Record record = reader.read(sample);
       const Extent extent = preparation.input.flat() ? Extent{} : record.shape.extent;
       shelf.pictures.push_back({static_cast<Index>(shelf.bytes), extent, record.label});
       shelf.bytes += record.pixels.size();

@@ -80,7 +80,8 @@ DatasetFacts describe_dataset(const std::string& path) {
     const Extent size = cutter.open(first);
     constexpr Extent small{32, 32};
     std::vector<std::uint8_t> planes(3 * small.area());
-    cutter.cut(Cut::resized(Box::of(size), small), 3, Interpolation::bilinear, planes.data());
+    cutter.cut(Cut::of(Box::of(size), Box::of(small), Box::of(small)), 3, Interpolation::bilinear,
+               planes.data());
     const bool grey = std::equal(planes.begin() + small.area(), planes.end(), planes.begin());
     return {dataset.size(), {grey ? 0 : 3, size}};
   } catch (const BrokenPicture& broken) {

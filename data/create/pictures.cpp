@@ -52,7 +52,7 @@ class Converter {
     const Shape shape{storage_.grey ? 1 : 3, size.extent()};
     std::string planes(shape.size(), 0);
     auto* bytes = reinterpret_cast<std::uint8_t*>(planes.data());
-    cutter_.cut(Cut::window_of(picture, size, size), shape.channels, Interpolation::bilinear,
+    cutter_.cut(Cut::of(Box::of(picture), size, size), shape.channels, Interpolation::bilinear,
                 bytes);
     if (storage_.raw) return {shape, std::move(planes), ""};
     const Pixels pixels = Pixels::planar(bytes, shape).as_interleaved(interleaved_);

@@ -5,8 +5,6 @@
 namespace lockstep {
 namespace {
 
-double ratio(Index a, Index b) { return static_cast<double>(a) / static_cast<double>(b); }
-
 Sampling within_patch(const Sampling& sampling, Index origin, int shrink) {
   return {(sampling.start - static_cast<double>(origin)) / shrink, sampling.step / shrink,
           sampling.count};
@@ -14,20 +12,14 @@ Sampling within_patch(const Sampling& sampling, Index origin, int shrink) {
 
 }  // namespace
 
-Cut Cut::resized(const Box& box, Extent size) {
-  const auto along = [](Range range, int count) {
-    return Sampling{static_cast<double>(range.begin), ratio(range.size(), count), count};
+Cut Cut::of(const Box& bounds, const Box& size, const Box& window) {
+  const auto along = [](Range before, Range after, Range part) {
+    const double step = static_cast<double>(before.size()) / static_cast<double>(after.size());
+    return Sampling{static_cast<double>(before.begin) + static_cast<double>(part.begin) * step,
+                    step, static_cast<int>(part.size())};
   };
-  return {box, along(box.rows, size.height), along(box.columns, size.width)};
-}
-
-Cut Cut::window_of(Extent picture, const Box& size, const Box& window) {
-  const auto along = [](int before, Range after, Range part) {
-    const double step = ratio(before, after.size());
-    return Sampling{static_cast<double>(part.begin) * step, step, static_cast<int>(part.size())};
-  };
-  return {Box::of(picture), along(picture.height, size.rows, window.rows),
-          along(picture.width, size.columns, window.columns)};
+  return {bounds, along(bounds.rows, size.rows, window.rows),
+          along(bounds.columns, size.columns, window.columns)};
 }
 
 Box resized_size(Extent picture, const std::vector<int>& resize) {

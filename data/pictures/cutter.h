@@ -14,10 +14,8 @@ struct Cut {
   Sampling down;
   Sampling across;
 
-  /// `box`, resized to `size`.
-  static Cut resized(const Box& box, Extent size);
-  /// A `window` of the whole picture once that is resized to `size`.
-  static Cut window_of(Extent picture, const Box& size, const Box& window);
+  /// A `window` of what lies within `bounds`, once that is resized to `size`.
+  static Cut of(const Box& bounds, const Box& size, const Box& window);
 };
 
 /// The size that torchvision's Resize gives: `resize` is the shorter side, or height and width.
