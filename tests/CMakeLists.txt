@@ -24,7 +24,7 @@ file(GLOB unit_tests CONFIGURE_DEPENDS */*_test.cpp)
 list(FILTER unit_tests EXCLUDE REGEX "/device/[^/]*$|/(allocation|cudnn_plan)_test.cpp$")
 lockstep_test(lockstep-unit-tests
   SOURCES ${unit_tests}
-  LIBRARIES lockstep::cluster hwy::hwy)
+  LIBRARIES lockstep::cluster hwy::hwy OpenMP::OpenMP_CXX)
 lockstep_test(lockstep-allocation-test SOURCES train/allocation_test.cpp)
 lockstep_test(lockstep-device-tests
   SOURCES device/backend_test.cpp device/job_test.cpp device/pictures_test.cpp

@@ -76,6 +76,7 @@ class CpuBackend final : public Backend {
  public:
   CpuBackend(int threads, Collective* collective) : threads_(threads), collective_(collective) {
     omp_set_dynamic(0);
+    omp_set_max_active_levels(1);
     omp_set_num_threads(threads);
     flush_denormals();
   }

@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 #include <hwy/targets.h>
+#include <omp.h>
 
 #include <cmath>
 
@@ -45,6 +46,12 @@ TEST(Cpu, ManyThreadsShareAProductInEveryDirection) {
     SCOPED_TRACE(family);
     expect_family_matches_reference(family, *backend);
   }
+}
+
+TEST(Cpu, NoWorkIsLeftUndoneWhereOpenMpWasToldToStartNoThreads) {
+  omp_set_max_active_levels(0);  // As OMP_MAX_ACTIVE_LEVELS=0 does.
+  expect_family_matches_reference("conv_backward_weights", *make_cpu_backend(2));
+  expect_family_matches_reference("conv_forward", *make_cpu_backend(2));
 }
 
 TEST(Cpu, PackedWeightsGiveTheSameBits) {
