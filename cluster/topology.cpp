@@ -8,7 +8,6 @@
 #include <cstdlib>
 #include <fstream>
 #include <limits>
-#include <mutex>
 
 #include "core/files.h"
 #include "core/text.h"
@@ -47,18 +46,6 @@ CoreSet cores_in(hwloc_topology_t topology, const Bitmap& threads) {
   return found;
 }
 
-/// Under OMP_PROC_BIND or OMP_PLACES, OpenMP binds the main thread to its first place as it loads.
-/// Every thread started from there would share that one core.
-void take_all_openmp_places(hwloc_topology_t topology) {
-  const Bitmap threads = new_bitmap();
-  for (int place = 0; place < omp_get_num_places(); ++place) {
-    std::vector<int> numbers(omp_get_place_num_procs(place));
-    omp_get_place_proc_ids(place, numbers.data());
-    for (const int number : numbers) hwloc_bitmap_set(threads.get(), number);
-  }
-  if (omp_get_num_places() > 0) hwloc_set_cpubind(topology, threads.get(), HWLOC_CPUBIND_PROCESS);
-}
-
 /// A container's CPU limit is a share of time, which no affinity mask shows.
 double cgroup_quota() {
   double quota = 0;
@@ -77,8 +64,17 @@ Topology::Topology() : topology_(nullptr, hwloc_topology_destroy) {
   topology_.reset(topology);
   if (hwloc_topology_load(topology) != 0)
     throw_system_error("hwloc", "cannot read the node's cores");
-  static std::once_flag first;
-  std::call_once(first, take_all_openmp_places, topology);
+}
+
+void Topology::undo_openmp_binding() {
+  if (omp_get_num_places() == 0) return;
+  const Bitmap threads = new_bitmap();
+  for (int place = 0; place < omp_get_num_places(); ++place) {
+    std::vector<int> numbers(omp_get_place_num_procs(place));
+    omp_get_place_proc_ids(place, numbers.data());
+    for (const int number : numbers) hwloc_bitmap_set(threads.get(), number);
+  }
+  hwloc_set_cpubind(Topology().topology_.get(), threads.get(), HWLOC_CPUBIND_PROCESS);
 }
 
 CoreSet Topology::bound() const { return cores_in(topology_.get(), binding_of(topology_.get())); }

@@ -14,6 +14,11 @@ class Topology {
  public:
   Topology();
 
+  /// Under OMP_PROC_BIND or OMP_PLACES, OpenMP binds the main thread to its first place as it
+  /// loads, and every thread or process started from there would share that core. This gives it
+  /// them all.
+  static void undo_openmp_binding();
+
   /// Those that this process may run on.
   CoreSet bound() const;
   /// How many the job may use, by its cgroup's cpuset and quota and by the cluster file.

@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <csignal>
 
+#include "cluster/topology.h"
 #include "comm/cuda_module.h"
 #include "core/stop_signals.h"
 #include "core/text.h"
@@ -336,6 +337,7 @@ int run_command_line(int count, char** arguments) {
   // A scheduler's warning may come while MPI is still starting.
   catch_stop_signals({SIGUSR1});
   try {
+    Topology::undo_openmp_binding();
     return static_cast<int>(run(count, arguments));
   } catch (const std::exception& error) {
     print_error(error.what());

@@ -114,6 +114,15 @@ def test_a_killed_rank_is_restarted_so_often_and_no_more():
     assert_as_unbroken(*LONG, ranks=2)
 
 
+def test_openmps_binding_does_not_pass_from_the_launcher_to_its_ranks():
+    def placement(name, **setting):
+        log = lockstep(*LAUNCH, f"run.dir={name}", env=os.environ | setting).stderr
+        (line,) = (line for line in log.splitlines() if "(cores " in line)
+        return line
+
+    assert placement("bound", OMP_PROC_BIND="true") == placement("usual")
+
+
 def test_success_is_judged_by_this_attempts_record():
     lockstep(*LAUNCH)
     add("program: /bin/true")
