@@ -19,8 +19,13 @@ namespace lockstep::cpu::HWY_NAMESPACE {
 /// The columns of most tiles.
 inline constexpr Index panel = 2 * lanes;
 
-/// The rows of a tile of so many vectors that the registers hold.
-constexpr int tallest(int width) { return lanes >= 16 ? 8 : std::min(12 / width, 8); }
+/// The rows of a tile of so many vectors that the registers hold. One must be left over, or the
+/// compiler keeps a sum in memory, which halves the rate.
+constexpr int tallest(int width, bool halved) {
+  if (lanes >= 16 || width == 1) return 8;
+  if (width == 2) return 6;
+  return halved ? 4 : 3;
+}
 
 /// A walk over an array, in two nested loops.
 struct Walk {
@@ -113,11 +118,11 @@ HWY_INLINE void multiply_tile(const Products& p, Index row, Index column, const 
 }
 
 /// Takes the rows in tiles of about equal height.
-template <int width, bool halved = false, int height = tallest(width), class Finish>
+template <int width, bool halved = false, int height = tallest(width, halved), class Finish>
 HWY_INLINE void multiply_columns(const Products& p, Index column, const Finish& finish,
                                  Index row = 0) {
   // Shorter tiles would do the rest in as many passes once this fails.
-  for (; p.rows - row > divide_up<Index>(p.rows - row, tallest(width)) * (height - 1);
+  for (; p.rows - row > divide_up<Index>(p.rows - row, tallest(width, halved)) * (height - 1);
        row += height) {
     multiply_tile<height, width, halved>(p, row, column, finish);
   }
