@@ -13,7 +13,16 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from program import CONFIGS, Settings, lockstep, make_noise_dataset, report, resolved, row
+from program import (
+    CONFIGS,
+    Settings,
+    lockstep,
+    make_noise_dataset,
+    report,
+    resolved,
+    row,
+    training_rate,
+)
 
 
 @dataclass
@@ -44,16 +53,11 @@ WORKLOADS = [
 
 
 def train(work: Workload, overrides: list[str], steps: int, folder: Path) -> float:
-    """Samples per second over the second half of a real run, from an LMDB."""
     data = folder / work.path.stem
     if not data.exists():
         shape = resolved(work.path, *overrides)["model"]["input"]
         make_noise_dataset(data, work.records or 256, shape)
-    with tempfile.TemporaryDirectory() as run:
-        length = [f"solver.steps={steps}", f"run.log_every={max(1, steps // 2)}", f"run.dir={run}"]
-        lockstep("train", work.path, *overrides, *length, f"data.train={data}", "data.test=null")
-        last = Path(run, "metrics.jsonl").read_text().splitlines()[-1]
-    return float(json.loads(last)["samples_per_second"])
+    return training_rate(data, steps, work.path, *overrides)
 
 
 def time_lockstep(work: Workload, overrides: list[str], seconds: float, folder: Path) -> Settings:

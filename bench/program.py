@@ -53,6 +53,15 @@ def resolved(config: Path, *overrides: str) -> Settings:
         return dict(yaml.safe_load(Path(folder, "config.yaml").read_text()))
 
 
+def training_rate(data: Path, steps: int, *job: object) -> float:
+    """Samples per second over the second half of a real run, from an LMDB."""
+    with tempfile.TemporaryDirectory() as run:
+        length = [f"solver.steps={steps}", f"run.log_every={max(1, steps // 2)}", f"run.dir={run}"]
+        lockstep("train", *job, *length, f"data.train={data}", "data.test=null")
+        last = Path(run, "metrics.jsonl").read_text().splitlines()[-1]
+    return float(json.loads(last)["samples_per_second"])
+
+
 def peak_mebibytes(*command: object) -> float:
     # GNU time forks from a small process; a child of this one would start with its peak.
     timed = ["time", "--format=%M", *map(str, command)]

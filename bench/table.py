@@ -31,6 +31,7 @@ from program import (
     resolved,
     restart_with_fast_allocator,
     row,
+    training_rate,
 )
 from torch_model import Network
 from torch_steps import pytorch_timer
@@ -97,7 +98,11 @@ def durable(path: Path) -> Iterator[BinaryIO]:
 
 
 def step_row(
-    name: str, options: argparse.Namespace, batch: int | None = None, threads: int | None = None
+    name: str,
+    options: argparse.Namespace,
+    batch: int | None = None,
+    threads: int | None = None,
+    digits: bool = False,
 ) -> str:
     usual_threads = torch.get_num_threads()
     torch.set_num_threads(threads or usual_threads)
@@ -109,19 +114,23 @@ def step_row(
     forms = itertools.product((False, True), [True] if large else [False, True])
     theirs: list[Rate] = [partial(pytorch_timer(config, *form), options.seconds) for form in forms]
     notes = []
-    if not batch and not threads:
+    if not (batch or threads or digits):
         ops = report("bench", *words, "--profile", "--seconds", 0)["ops"]
         share = sum(op["floor_ms"] for op in ops) / sum(op["ms"] for op in ops)
         notes = [f"{share:.0%} of the limit", *ancestors.rates(config, options.caffe)]
     title = f"{name}, {config['solver']['batch_size']}" + (f", {threads} thread" if threads else "")
     ours = partial(bench, *words, "--seconds", options.seconds)
+    if digits:
+        title, ours = f"{title}, on MNIST", partial(training_rate, options.mnist, 1200, *words)
     line = compare(title, ours, theirs, 1 if large else options.rounds, *notes)
     torch.set_num_threads(usual_threads)
     return line
 
 
 def steps(options: argparse.Namespace) -> Rows:
-    return (step_row(name, options) for name in list(MODELS)[:5])
+    yield from (step_row(name, options) for name in list(MODELS)[:5])
+    if options.mnist:
+        yield from (step_row(name, options, digits=True) for name in ("MLP", "LeNet"))
 
 
 def others(options: argparse.Namespace) -> Rows:
