@@ -56,6 +56,21 @@ template <class T>
 constexpr bool converts_by_lane =
     std::is_same_v<T, hwy::float16_t> && HWY_ARCH_X86 && HWY_TARGET > HWY_AVX2;
 
+/// Stores fewer values than a vector has. AVX2's masked store is much slower on AMD's processors.
+template <class Tag>
+HWY_INLINE void store_by_halves(Tag /*tag*/, hn::Vec<Tag> vector, hn::TFromD<Tag>* to,
+                                Index count) {
+  constexpr hn::Half<Tag> half;
+  constexpr Index size = hn::MaxLanes(half);
+  auto rest = hn::LowerHalf(half, vector);
+  if ((count & size) != 0) {
+    hn::StoreU(rest, half, to);
+    rest = hn::UpperHalf(half, vector);
+    to += size;
+  }
+  if constexpr (size > 1) store_by_halves(half, rest, to, count);
+}
+
 /// A vector's worth of an array, or what is left of it at the end.
 template <bool whole>
 struct Chunk {
@@ -71,6 +86,8 @@ struct Chunk {
   HWY_INLINE void store(Tag tag, hn::Vec<Tag> vector, hn::TFromD<Tag>* array) const {
     if constexpr (whole) {
       hn::StoreU(vector, tag, array + offset);
+    } else if constexpr (HWY_TARGET == HWY_AVX2) {
+      store_by_halves(tag, vector, array + offset, count);
     } else {
       hn::StoreN(vector, tag, array + offset, count);
     }
