@@ -46,7 +46,7 @@ class Watchdog::Reports {
 
   void report() {
     const auto answered = [this] { return std::ranges::all_of(requests_, &Request::done); };
-    // So may a test.
+    // A test that fails may itself bring the answer in.
     if (!answered() && !answered()) return;
     ranks_[0].vitals = answer_;
     ranks_[0].silence = 0;

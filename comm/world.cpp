@@ -61,8 +61,8 @@ void World::join(int job_rank) try {
   hosts_ = gather(host_name());
   job_ranks_ = gather_values<int>({&job_rank, 1});
 } catch (const std::exception& error) {
-  abort(status_of(error),
-        error.what());  // Leaving in order would wait for ranks that are still here.
+  // Leaving in order would wait for ranks that are still here.
+  abort(status_of(error), error.what());
 }
 
 World::~World() {
