@@ -45,9 +45,12 @@ class Watchdog::Reports {
   }
 
   void report() {
-    const auto answered = [this] { return std::ranges::all_of(requests_, &Request::done); };
+    bool answered = false;
     // A test that fails may itself bring the answer in.
-    if (!answered() && !answered()) return;
+    for (int tries = 0; tries < 2 && !answered; ++tries) {
+      answered = std::ranges::all_of(requests_, &Request::done);
+    }
+    if (!answered) return;
     ranks_[0].vitals = answer_;
     ranks_[0].silence = 0;
     sent_ = ranks_[rank_].vitals;
