@@ -107,7 +107,7 @@ class Sweep {
     world_.or_abort([&] {
       while (number < groups_ && group.all(!stop_requested())) {
         int turn = group.rank() == 0 ? dispatcher.draw() : 0;
-        group.broadcast(std::as_writable_bytes(std::span(&turn, 1)));
+        group.broadcast(bytes_in(turn));
         if (turn >= std::ssize(waiting_)) break;
         // A new one each time, since a world keeps the memory that its sums share.
         World ranks(group, 0);

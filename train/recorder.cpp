@@ -46,8 +46,8 @@ Recorder::Recorder(const Config& config, const Datasets& datasets, const Sampler
       throw InputError("{}", error.what());
     }
   });
-  world.broadcast(std::as_writable_bytes(std::span(&checkpoint_.step, 1)));
-  world.broadcast(std::as_writable_bytes(std::span(&began_evaluated_, 1)));
+  world.broadcast(bytes_in(checkpoint_.step));
+  world.broadcast(bytes_in(began_evaluated_));
   agree_on_patience();
 }
 
@@ -110,7 +110,7 @@ void Recorder::save_checkpoint(Replica& replica, Index step) {
       folder_->save(std::move(copy));
     });
   });
-  world_.broadcast(std::as_writable_bytes(std::span(&finite, 1)));
+  world_.broadcast(bytes_in(finite));
   if (!finite) diverge("the solver's state", step);
   checkpoint_.step = step;
 }
@@ -171,7 +171,7 @@ void Recorder::agree_on_patience() {
     const std::vector<Evaluation>& all = metrics_->evaluations();
     out_of_patience_ = all.end() - best_of(all, run_.monitor) > run_.patience;
   }
-  world_.broadcast(std::as_writable_bytes(std::span(&out_of_patience_, 1)));
+  world_.broadcast(bytes_in(out_of_patience_));
 }
 
 void Recorder::report_best(Console& console) const {
