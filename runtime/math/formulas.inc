@@ -189,6 +189,11 @@ LOCKSTEP_FORMULA V response_base(ResponseRule rule, V squares) {
 
 template <class V>
 LOCKSTEP_FORMULA V response_factor(ResponseRule rule, V base) {
+  // The usual power is two square roots, which cost a fraction of a logarithm and an exponential.
+  if (rule.beta == 0.75F) {
+    const V root = square_root(base);
+    return splat(base, 1) / (root * square_root(root));
+  }
   return exponential(splat(base, -rule.beta) * logarithm(base));
 }
 

@@ -127,7 +127,7 @@ void response_norm_cases(Cases& cases) {
        std::vector<std::pair<int, int>>{{1, 1}, {3, 5}, {16, 2}, {37, 4}, {96, 5}}) {
     for (const Extent within : {Extent{0, 0}, Extent{5, 9}}) {
       const Index count = Index{135} * channels;
-      const ResponseRule rule{size, 0.7F, 0.75F, 1.5F, within};
+      const ResponseRule rule{size, 0.7F, size % 2 == 0 ? 0.6F : 0.75F, 1.5F, within};
       Maker make(cases, fmt::format("{} of {} channels, within {}", size, channels, within.area()));
       const View x = make.random_activations(count, 3);
       make.add(ResponseNorm{rule, channels, x, {}, make.output_activations(count)});
