@@ -35,12 +35,7 @@ struct Unfolder {
     return dx;
   }
 
-  bool changes_nothing() const {
-    const auto same = [](const Axis& axis) {
-      return axis.input == axis.output && axis.kernel == 1 && axis.stride == 1 && axis.padding == 0;
-    };
-    return same(window.y) && same(window.x) && channels == kept;
-  }
+  bool changes_nothing() const { return window.changes_nothing() && channels == kept; }
 };
 
 }  // namespace lockstep

@@ -27,7 +27,6 @@ Kernel prepare(const ActivateBackward& op);
 Kernel prepare(const Dropout& op);
 Kernel prepare(const Add& op);
 Kernel prepare(const Concat& op);
-Kernel prepare(const Unfold& op);
 
 // channel_loops.cpp
 Kernel prepare(const ColumnSum& op);
@@ -37,8 +36,10 @@ Kernel prepare(const ChannelAffine& op);
 Kernel prepare(const NormBackward& op);
 Kernel prepare(const FoldNorm& op);
 
-// row_loops.cpp
+// response_loops.cpp
 Kernel prepare(const ResponseNorm& op);
+
+// row_loops.cpp
 Kernel prepare(const SoftmaxCrossEntropy& op);
 Kernel prepare(const OutputLoss& op);
 Kernel prepare(const ChannelSoftmax& op);
@@ -47,6 +48,7 @@ Kernel prepare(const JoinViews& op);
 // window_loops.cpp
 Kernel prepare(const PoolForward& op);
 Kernel prepare(const PoolBackward& op);
+Kernel prepare(const Unfold& op);
 
 // solver_loops.cpp
 Kernel prepare(const Accumulate& op);

@@ -202,15 +202,6 @@ Kernel prepare(const Add& op) {
   return threaded(op, op.sum.count(), 1, HWY_DYNAMIC_POINTER(add_loop));
 }
 
-Kernel prepare(const Unfold& op) {
-  const Loop<Unfold> loop = [](const Unfold& any, const Addresses& at, Range sites) {
-    const Unfolding all = unfolding(any, at);
-    for (Index site = sites.begin; site < sites.end; ++site) all(site, {0, all.run()});
-  };
-  const Index run = op.backward ? op.channels : op.kept;
-  return threaded(op, op.result().count() / run, run, loop);
-}
-
 Kernel prepare(const Concat& op) {
   const Loop<Concat> loop = [](const Concat& concat, const Addresses& at, Range pixels) {
     auto* whole = at.of<std::byte>(concat.whole);

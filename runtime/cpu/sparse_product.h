@@ -16,10 +16,7 @@ struct Matrix {
   bool transposed = false;
 
   /// Whether its rows lie one after another in memory.
-  bool plain() const {
-    return window.kernel().area() == 1 && window.input() == window.output() &&
-           window.y.padding + window.x.padding == 0;
-  }
+  bool plain() const { return window.changes_nothing(); }
   Matrix turned() const { return {view, channels, window, !transposed}; }
 };
 

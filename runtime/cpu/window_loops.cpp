@@ -1,5 +1,6 @@
 // The ops that slide a window over a picture. The channels run along the vectors, and a thread
 // takes a range of the pictures' rows.
+#include "runtime/bindings.h"
 #include "runtime/cpu/kernels.h"
 #include "runtime/cpu/threads.h"
 
@@ -7,7 +8,7 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "runtime/cpu/window_loops.cpp"
 #include <hwy/foreach_target.h>
-#include "runtime/cpu/vectors-inl.h"
+#include "runtime/cpu/blocks-inl.h"
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
@@ -105,101 +106,63 @@ void pool_rows(const PoolForward& op, const Addresses& at, Range rows) {
   }
 }
 
-/// One window's part in the gradient of an input pixel.
-template <Pooling::Kind kind, class T>
-struct Term {
-  const T* dy;
-  const WindowCell* cells;
-  Cells cell;
-  Vector share;
-
-  template <class AnyChunk>
-  HWY_INLINE Vector operator()(AnyChunk chunk) const {
-    if constexpr (kind == Pooling::Kind::max) {
-      const Cells winner = hn::PromoteTo(wide_cells, chunk.load(narrow_cells, cells));
-      return hn::IfThenElseZero(hn::RebindMask(floats, winner == cell), chunk.load(dy));
-    } else {
-      return chunk.load(dy) * share;
-    }
-  }
-};
-
-struct Place {
-  Index y, x;
-};
-
-template <Pooling::Kind kind, class T>
-HWY_INLINE Term<kind, T> term_of(const Pooling& pool, const T* dy, const WindowCell* cells,
-                                 Index offset, Place out, Place in) {
-  return {dy + offset, kind == Pooling::Kind::max ? cells + offset : nullptr,
-          hn::Set(wide_cells, pool.cell(out.y, out.x, in.y, in.x)),
-          hn::Set(floats, pool.share(out.y, out.x))};
-}
-
-/// For windows that lie side by side, so that each input has at most one.
-template <Pooling::Kind kind, class T>
-HWY_INLINE void unpool_apart(const Pooling& pool, Index out_y, Index in_y, const T* dy,
-                             const WindowCell* cells, T* dx) {
+/// Gives one row of inputs its part from one row of windows. Windows that lie `apart` set their
+/// inputs, and others add to them.
+template <Pooling::Kind kind, bool apart, class T, class Sum>
+HWY_INLINE void unpool_row(const Pooling& pool, Index out_y, Index in_y, const T* dy,
+                           const WindowCell* cells, Sum* dx) {
   const Axis across = pool.window.x;
   const Index channels = pool.channels;
-  const T* end = dx + across.input * channels;
   for (Index out_x = 0; out_x < across.output; ++out_x) {
     const Range xs = across.inputs_of(out_x);
-    const Term<kind, T> first =
-        term_of<kind>(pool, dy, cells, out_x * channels, {out_y, out_x}, {in_y, xs.begin});
-    cover_with_chunks(channels, [&](auto chunk) HWY_ATTR {
-      Term<kind, T> term = first;
-      for (Index i = 0; i < xs.size(); ++i, term.cell = term.cell + hn::Set(wide_cells, 1)) {
-        chunk.store(term(chunk), dx + i * channels);
+    const Index out = out_x * channels;
+    const Cells first = hn::Set(wide_cells, pool.cell(out_y, out_x, in_y, xs.begin));
+    const Vector share = hn::Set(floats, pool.share(out_y, out_x));
+    const auto spread = [=](auto chunk) HWY_ATTR {
+      Vector term = chunk.load(dy + out) * share;
+      Cells winner = hn::Zero(wide_cells);
+      if constexpr (kind == Pooling::Kind::max) {
+        winner = hn::PromoteTo(wide_cells, chunk.load(narrow_cells, cells + out)) - first;
       }
-    });
-    dx += xs.size() * channels;
-  }
-  std::fill_n(dx, end - dx, T{});
-}
-
-/// Windows that overlap are added up in fp32, in `sums`.
-template <Pooling::Kind kind, class T>
-HWY_INLINE void unpool_pixel(const Pooling& pool, const Site& in, const T* dy,
-                             const WindowCell* cells, float* sums, T* dx) {
-  Index left = std::max<Index>(in.ys.size(), 0) * in.xs.size();
-  if (left == 0) std::fill_n(dx, pool.channels, T{});
-  const float* earlier = nullptr;
-  for (Index out_y = in.ys.begin; out_y < in.ys.end; ++out_y) {
-    for (Index out_x = in.xs.begin; out_x < in.xs.end; ++out_x, earlier = sums) {
-      const auto term = term_of<kind>(pool, dy, cells, pool.output_at(in.sample, out_y, out_x),
-                                      {out_y, out_x}, {in.y, in.x});
-      const auto add_into = [&](auto* to) HWY_ATTR {
-        for_each_chunk({0, pool.channels}, [&](auto chunk) HWY_ATTR {
-          chunk.store(chunk.load_or_zero(earlier) + term(chunk), to);
-        });
-      };
-      --left == 0 ? add_into(dx) : add_into(sums);
-    }
+      for (Index x = xs.begin; x < xs.end; ++x, winner = winner - hn::Set(wide_cells, 1)) {
+        if constexpr (kind == Pooling::Kind::max) {
+          const auto wins = hn::RebindMask(floats, winner == hn::Zero(wide_cells));
+          term = hn::IfThenElseZero(wins, chunk.load(dy + out));
+        }
+        chunk.store(apart ? term : chunk.load(dx + x * channels) + term, dx + x * channels);
+      }
+    };
+    apart ? cover_with_chunks(channels, spread) : for_each_chunk({0, channels}, spread);
   }
 }
 
-/// Each input takes its part from the windows over it, so threads write apart.
+/// Each row of inputs takes its part from the windows over it, so threads write apart. Windows that
+/// overlap are added up in fp32, in the scratch.
 template <Pooling::Kind kind, class T>
 void unpool_rows(const PoolBackward& op, const Addresses& at, Range rows) {
   const Pooling pool = op.pool;
   const auto& [down, across] = pool.window;
-  const T* dy = at.of<T>(op.dy);
-  const auto* cells = at.of<WindowCell>(op.cells);
+  const Index size = Index{across.input} * pool.channels;
+  const Index covered = across.inputs_of(across.output - 1).end * pool.channels;
+  float* sums = at.scratch_floats();
   for (Index row = rows.begin; row < rows.end; ++row) {
-    T* dx = at.of<T>(op.dx) + row * across.input * pool.channels;
-    Site in{row / down.input, row % down.input, 0, down.outputs_of(row % down.input), {}};
-    if (in.ys.size() == 1 && across.kernel == across.stride) {
-      const Index out = pool.output_at(in.sample, in.ys.begin, 0);
-      unpool_apart<kind>(pool, in.ys.begin, in.y, dy + out,
-                         cells != nullptr ? cells + out : nullptr, dx);
+    const Index in_y = row % down.input;
+    const Range ys = down.outputs_of(in_y);
+    const auto spread = [&]<bool apart>(Index out_y, auto* to) HWY_ATTR {
+      const Index out = pool.output_at(row / down.input, out_y, 0);
+      const WindowCell* cells = op.cells ? at.of<WindowCell>(op.cells) + out : nullptr;
+      unpool_row<kind, apart>(pool, out_y, in_y, at.of<T>(op.dy) + out, cells, to);
+    };
+    T* dx = at.of<T>(op.dx) + row * size;
+    if (ys.size() == 1 && across.kernel == across.stride) {
+      spread.template operator()<true>(ys.begin, dx);
+      std::fill(dx + covered, dx + size, T{});
       continue;
     }
-    for (Range& xs = in.xs; in.x < across.input; ++in.x, dx += pool.channels) {
-      while (xs.end < across.output && across.start(xs.end) <= in.x) ++xs.end;
-      while (xs.begin < xs.end && across.start(xs.begin) + across.kernel <= in.x) ++xs.begin;
-      unpool_pixel<kind>(pool, in, dy, cells, at.scratch_floats(), dx);
-    }
+    if constexpr (std::is_same_v<T, float>) sums = dx;
+    std::fill_n(sums, size, 0.0F);
+    for (Index y = ys.begin; y < ys.end; ++y) spread.template operator()<false>(y, sums);
+    if constexpr (!std::is_same_v<T, float>) convert(sums, {0, size}, dx);
   }
 }
 
@@ -218,6 +181,24 @@ void unpool_loop(const PoolBackward& op, const Addresses& at, Range rows) {
   });
 }
 
+/// In fp32 and with all channels, the taps are the matrix that a convolution multiplies.
+void unfold_loop(const Unfold& op, const Addresses& at, Range samples) {
+  const Matrix windows{op.picture, op.channels, op.window};
+  const Index size = op.window.input().area() * op.channels;
+  const Range rows{0, op.window.output().area()};
+  const Range columns{0, op.window.kernel().area() * op.channels};
+  for (Index sample = samples.begin; sample < samples.end; ++sample) {
+    float* picture = at.of(op.picture) + sample * size;
+    const Block taps{at.of(op.taps) + sample * rows.end * columns.end, columns.end};
+    if (op.backward) {
+      clear_run(size, picture);
+      scatter(windows, picture, rows, columns, taps);
+    } else {
+      gather(windows, picture, rows, columns, taps);
+    }
+  }
+}
+
 }  // namespace
 }  // namespace lockstep::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -227,6 +208,7 @@ namespace lockstep::cpu {
 
 HWY_EXPORT(pool_loop);
 HWY_EXPORT(unpool_loop);
+HWY_EXPORT(unfold_loop);
 
 Kernel prepare(const PoolForward& op) {
   const Index rows = Index{op.pool.batch} * op.pool.window.y.output;
@@ -236,7 +218,20 @@ Kernel prepare(const PoolForward& op) {
 Kernel prepare(const PoolBackward& op) {
   const Index rows = Index{op.pool.batch} * op.pool.window.y.input;
   return threaded(op, rows, op.dx.count() / rows, HWY_DYNAMIC_POINTER(unpool_loop),
-                  op.pool.channels * sizeof(float));
+                  op.dx.count() / rows * sizeof(float));
+}
+
+Kernel prepare(const Unfold& op) {
+  if (op.taps.type == DataType::float32 && op.kept == op.channels) {
+    const Index samples = op.picture.count() / op.channels / op.window.input().area();
+    return threaded(op, samples, op.taps.count() / samples, HWY_DYNAMIC_POINTER(unfold_loop));
+  }
+  const Loop<Unfold> loop = [](const Unfold& any, const Addresses& at, Range sites) {
+    const Unfolding all = unfolding(any, at);
+    for (Index site = sites.begin; site < sites.end; ++site) all(site, {0, all.run()});
+  };
+  const Index run = op.backward ? op.channels : op.kept;
+  return threaded(op, op.result().count() / run, run, loop);
 }
 
 }  // namespace lockstep::cpu

@@ -22,6 +22,11 @@ struct Axis {
   /// Where window `out` starts; negative inside the padding.
   LOCKSTEP_PORTABLE Index start(Index out) const { return out * stride - padding; }
 
+  /// Whether each output's window is just the input in its own place.
+  bool changes_nothing() const {
+    return input == output && kernel == 1 && padding == 0 && (stride == 1 || input == 1);
+  }
+
   // The rest assumes no dilation.
 
   /// The inputs under window `out`.
@@ -52,6 +57,7 @@ struct Window {
   LOCKSTEP_PORTABLE Extent input() const { return {y.input, x.input}; }
   LOCKSTEP_PORTABLE Extent output() const { return {y.output, x.output}; }
   LOCKSTEP_PORTABLE Extent kernel() const { return {y.kernel, x.kernel}; }
+  bool changes_nothing() const { return y.changes_nothing() && x.changes_nothing(); }
 };
 
 /// Which cell of its window a maximum came from, in row-major order.

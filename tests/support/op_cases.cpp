@@ -205,22 +205,29 @@ void pooled_conv_cases(Cases& cases) {
   }
 }
 
+void unfold_case(Cases& cases, const Shape& input, const Sliding& sliding, const Window& window,
+                 int kept) {
+  const Index taps = 3 * window.output().area() * window.kernel().area() * kept;
+  Maker make(cases, fmt::format("{}, {} kept", describe(3, input, sliding), kept));
+  make.add(Unfold{window, input.channels, kept, make.random_activations(3 * input.size()),
+                  make.output_activations(taps)});
+  make.add(Unfold{window, input.channels, kept, make.output_activations(3 * input.size()),
+                  make.random_activations(taps), true});
+}
+
 void unfold_cases(Cases& cases) {
   Random random(7);
-  for (int i = 0; i < 12; ++i) {
+  for (int i = 0; i < 24; ++i) {
     Sliding sliding{extent_between(random, 1, 3), extent_between(random, 1, 4),
                     extent_between(random, 0, 2)};
-    const Shape input{between(random, 1, 9), extent_between(random, 3, 9)};
+    const Shape input{between(random, 1, 20), extent_between(random, 3, 9)};
     Window window = sliding.over(input);
     window.x.output += i % 3;
-    const int kept = between(random, 1, 9);
-    const Index taps = 3 * window.output().area() * window.kernel().area() * kept;
-    Maker make(cases, describe(3, input, sliding));
-    make.add(Unfold{window, input.channels, kept, make.random_activations(3 * input.size()),
-                    make.output_activations(taps)});
-    make.add(Unfold{window, input.channels, kept, make.output_activations(3 * input.size()),
-                    make.random_activations(taps), true});
+    unfold_case(cases, input, sliding, window,
+                i % 2 == 0 ? input.channels : between(random, 1, 20));
   }
+  // As many outputs as inputs, which is still no copy.
+  unfold_case(cases, {4, {5, 5}}, {{1, 1}, {2, 2}, {0, 0}}, {{5, 5, 1, 2}, {5, 5, 1, 2}}, 4);
 }
 
 void elementwise_cases(Cases& cases) {
