@@ -1,6 +1,7 @@
 #include "runtime/cpu/group_products.h"
 #include "runtime/cpu/kernels.h"
 #include "runtime/cpu/methods.h"
+#include "runtime/cpu/narrow_convolution.h"
 #include "runtime/cpu/onednn.h"
 #include "runtime/cpu/sparse_product.h"
 #include "runtime/cpu/thin_convolution.h"
@@ -138,9 +139,10 @@ template <class AnyOp>
 Kernel by_method(const AnyOp& op) {
   const Method method = method_for(op);
   if (method == Method::library && multiplies(op.type())) return by_library(op);
-  // These two widen activations as they read them.
+  // These widen activations as they read them.
   if (has_fp32_weights(op)) {
     if (method == Method::winograd && op.type() != DataType::float16) return prepare_winograd(op);
+    if (method == Method::narrow) return prepare_narrow(op);
     if constexpr (!std::is_same_v<AnyOp, ConvBackwardData>) {
       if (method == Method::thin) return prepare_thin(op);
     }

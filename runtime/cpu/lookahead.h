@@ -17,6 +17,13 @@ class Lookahead {
     if (rows > 0) blocks_[count_++] = {start, step, rows, columns, divide_up(rows, turns_)};
   }
 
+  /// Values of any type that lie together.
+  template <class T>
+  void add_run(const T* start, Index count) {
+    add(reinterpret_cast<const float*>(start), line,
+        count * Index{sizeof(T)} / (line * Index{sizeof(float)}), line);
+  }
+
   /// Windows overlap, so most of theirs is at hand anyway.
   void add(const Matrix& matrix, const float* values, Range rows, Range columns) {
     if (values == nullptr || !matrix.plain() || rows.size() <= 0 || columns.size() <= 0) return;
@@ -26,7 +33,6 @@ class Lookahead {
   }
 
   [[gnu::always_inline]] void turn() {
-    constexpr Index line = 16;
     for (int i = 0; i < count_; ++i) {
       Pending& block = blocks_[i];
       for (Index left = std::min(block.rows, block.per_turn); left > 0; --left, --block.rows) {
@@ -44,6 +50,8 @@ class Lookahead {
   }
 
  private:
+  static constexpr Index line = 16;
+
   struct Pending {
     const float* start;
     Index step, rows, columns, per_turn;

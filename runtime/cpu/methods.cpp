@@ -7,6 +7,7 @@
 #include <type_traits>
 
 #include "runtime/cpu/group_products.h"
+#include "runtime/cpu/narrow_convolution.h"
 #include "runtime/cpu/onednn.h"
 #include "runtime/cpu/thin_convolution.h"
 #include "runtime/cpu/winograd.h"
@@ -34,6 +35,7 @@ Method cheapest(const AnyOp& op, double sparse) {
 Method method_for(const ConvForward& op) {
   const Convolution& conv = op.conv;
   if (is_group_products(conv) && !op.residual) return Method::group_products;
+  if (is_narrow(conv)) return Method::narrow;
   if (is_thin(conv) && !op.residual) return Method::thin;
   return cheapest(op, sparse_cost(conv, conv.x_density, conv.pixels(), conv.out_channels));
 }
@@ -41,6 +43,7 @@ Method method_for(const ConvForward& op) {
 Method method_for(const ConvBackwardData& op) {
   const Convolution& conv = op.conv;
   if (is_group_products(conv)) return Method::group_products;
+  if (is_narrow(conv)) return Method::narrow;
   // Threads share whole samples.
   if (conv.batch < omp_get_max_threads()) return cheapest(op, HUGE_VAL);
   return cheapest(op, sparse_cost(conv, conv.dy_density, conv.pixels(), conv.taps()));
@@ -49,6 +52,7 @@ Method method_for(const ConvBackwardData& op) {
 Method method_for(const ConvBackwardWeights& op) {
   const Convolution& conv = op.conv;
   if (is_group_products(conv)) return Method::group_products;
+  if (is_narrow(conv)) return Method::narrow;
   const Method method =
       cheapest(op, conv.x_density < conv.dy_density
                        ? sparse_cost(conv, conv.x_density, conv.taps(), conv.out_channels)

@@ -9,7 +9,7 @@
 namespace lockstep::cpu {
 
 /// All but the library's, which is oneDNN, work in fp32.
-enum class Method : std::uint8_t { library, group_products, winograd, thin, sparse };
+enum class Method : std::uint8_t { library, group_products, winograd, thin, narrow, sparse };
 
 Method method_for(const ConvForward& op);
 Method method_for(const ConvBackwardData& op);

@@ -69,7 +69,8 @@ std::vector<ConvShape> conv_shapes() {
       {3, {5, {12, 11}}, 130, {{3, 2}, {1, 1}, {4, 3}, {2, 3}}, 1, 1, 0.5},
       {4, {33, {9, 10}}, 530, {{2, 2}, {1, 1}, {1, 0}, {1, 2}}, 1, 0.25},
       {4, {100, {6, 5}}, 37, {{1, 1}}, 1, 0.25},
-      {5, {6 * 37, {1, 1}}, 6 * 19, {{1, 1}}, 6},  // As a local layer.
+      {3, {40, {4, 3}}, 40, {{7, 7}, {1, 1}, {3, 3}}, 40},  // Filters larger than the picture.
+      {5, {6 * 37, {1, 1}}, 6 * 19, {{1, 1}}, 6},           // As a local layer.
       {1, {4, {1, 1}}, 4, {{1, 1}}, 4},
       {33, {18, {1, 1}}, 2, {{1, 1}}, 2},
       {1, {1, {1, 1}}, 1, {{1, 1}}},
@@ -84,6 +85,17 @@ std::vector<ConvShape> conv_shapes() {
          {extent_between(random, 1, 5), extent_between(random, 1, 3), extent_between(random, 0, 2)},
          1,
          i % 3 == 0 ? 1 : 0.25});
+  }
+  // Groups of a few channels, of which a third are depthwise.
+  for (int i = 0; i < 30; ++i) {
+    const int groups = between(random, 2, 21);
+    const int most = i % 3 == 0 ? 1 : 7;
+    shapes.push_back({between(random, 1, 4),
+                      {groups * between(random, 1, most), extent_between(random, 13, 21)},
+                      groups * between(random, 1, most),
+                      {extent_between(random, 1, 5), extent_between(random, 1, 3),
+                       extent_between(random, 0, 4), extent_between(random, 1, 3)},
+                      groups});
   }
   return shapes;
 }
@@ -110,14 +122,15 @@ void conv_cases(Cases& cases, const std::string& pass) {
     const auto inputs = [&] {
       return make.activations(make.draw_sparse(x, number % 4 == 0 ? 1 : shape.x_density));
     };
-    // On a GPU the bias follows a rounding to 16 bits. A lone output can cancel to less than that
-    // error, and then has no larger one beside it to be measured by.
-    const bool bare = number % 3 == 2 || (y == 1 && make.type() != DataType::float32);
+    // On a GPU the bias and the residual follow a rounding to 16 bits. A lone output can cancel to
+    // less than that error, and then has no larger one beside it to be measured by.
+    const bool lone = y == 1 && make.type() != DataType::float32;
+    const bool bare = number % 3 == 2 || lone;
     if (pass == "forward") {
       make.add(ConvForward{conv, number % 2 == 1, inputs(), make.random(weight),
                            bare ? View{} : make.random(conv.out_channels),
                            make.output_activations(y),
-                           number % 5 == 3 ? make.random_activations(y) : View{}});
+                           number % 5 == 3 && !lone ? make.random_activations(y) : View{}});
     } else if (pass == "data") {
       make.add(ConvBackwardData{conv, make.activations(dy), make.random(weight),
                                 make.output_activations(x)});
