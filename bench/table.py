@@ -51,6 +51,7 @@ MODELS = {
     "AlexNet": (CONFIGS / "imagenet/alexnet.yaml", 32),
     "VGG-16": (CONFIGS / "imagenet/vgg16.yaml", 5),
     "Depthwise": (HERE / "depthwise.yaml", 32),
+    "Grouped": (HERE / "grouped.yaml", 32),
 }
 
 

@@ -90,7 +90,7 @@ const SampleMaker::Unmixed& SampleMaker::unmixed(Index wanted, Index epoch, Inde
 }
 
 RowInfo SampleMaker::make_unmixed(Index sample, Index epoch, std::uint8_t* out) {
-  const Record record = read(sample);
+  const Record record = reader_.read(sample);
   RowInfo info{record.label};
   const bool reframed =
       preparation_.framing.crops() || augmentation_.crop || augmentation_.resized_crop.enabled;
@@ -151,7 +151,7 @@ RowInfo SampleMaker::describe(Index sample, Index epoch, const Shelf::Picture& p
 
 RowInfo SampleMaker::stage(Index sample, Index epoch, std::span<std::byte> room, PictureCut& cut) {
   auto* out = reinterpret_cast<std::uint8_t*>(room.data());
-  if (const Record record = read(sample); !record.encoded && augmentation_.padding == 0) {
+  if (const Record record = reader_.read(sample); !record.encoded && augmentation_.padding == 0) {
     const RowInfo info = describe(sample, epoch, {0, record.shape.extent, record.label}, cut);
     const auto narrow = [this](AxisCut& axis, Index count) {
       const Range seen = axis.resized.reach({axis.first, axis.first + count}, axis.bounds,

@@ -31,7 +31,6 @@ class SampleMaker {
  public:
   SampleMaker(const Source& source, const Preparation& preparation);
 
-  Record read(Index sample) { return reader_.read(sample); }
   /// `partner` is the sample that mixup or cutmix may blend in, or -1.
   RowInfo make(Index sample, Index partner, Index epoch, std::span<std::byte> out, int view = 0);
 

@@ -99,16 +99,17 @@ Preparation scoring_preparation(const Graph& graph, const Preprocessing& preproc
 
 void check_records(const Dataset& dataset, const Preparation& preparation, World& world) {
   world.together([&] {
-    SampleMaker maker(dataset, preparation);
-    maker.read(0);
+    CheckedReader reader(dataset, preparation);
+    reader.read(0);
     const bool out_of_range = preparation.labels && !preparation.by_targets() &&
                               dataset.info().largest_label >= preparation.labels->classes;
     if (dataset.file_bytes() > quick_to_scan_bytes && !out_of_range) return;
     const Range share = share_of(dataset.size(), world.rank(), world.size());
     if (preparation.kept) {
+      SampleMaker maker(dataset, preparation);
       preparation.kept->keep(share, maker);
     } else {
-      for (Index i = share.begin; i < share.end; ++i) maker.read(i);
+      for (Index i = share.begin; i < share.end; ++i) reader.read(i);
     }
   });
 }
